@@ -59,6 +59,10 @@ def test_a_pydantic_server():
             #| (length at most 18)
             memo is Optional of Text default none(Text)
 
+        type SendMoneyExtraEntry
+            key is Text
+            value is Text
+
         type SendMoneyResult
             to is Account
             kind is SendMoneyResultKind
@@ -79,7 +83,7 @@ def test_a_pydantic_server():
             instant
 
         tool SendMoney
-            description "Pays. `cents`: The amount."
+            description "Pays. `cents`: The amount. `extra`: ONLY_TEXT"
             takes to as Account
             #| The amount.
             #| (at least 1)
@@ -87,15 +91,14 @@ def test_a_pydantic_server():
             #| (default "next-day")
             takes speed as Optional of Speed
             takes tags as List of SendMoneyTagsEntry
+            #| ONLY_TEXT
+            takes extra as Optional of List of SendMoneyExtraEntry
             gives SendMoneyResult
             requires network, secret_read
             secrets BANK_KEY
             human.approve
-        """)
-    assert found.messages == [
-        "`send_money` leaves `extra` out of its arguments: at `inputSchema/properties/extra`, "
-        "it is an object that lists no properties."
-    ]
+        """).replace("ONLY_TEXT", "The server takes any JSON value under each key. Touba can send only text.")
+    assert found.messages == []
 
 
 @pytest.mark.parametrize(
@@ -134,26 +137,23 @@ def test_the_type_of_a_field(schema, written):
 @pytest.mark.parametrize(
     ("schema", "reason"),
     [
-        ({}, "it allows any JSON value"),
-        (True, "it allows any JSON value"),
+        ({"minimum": 0}, "it allows any JSON value"),
         (False, "it allows no value"),
         (NULL, "it allows only `null`"),
         (7, "it is not a JSON Schema"),
         ({"type": "str"}, "its `type` is not one of JSON Schema's"),
         ({"enum": "a"}, "its `enum` is not valid JSON Schema"),
         ({"const": [1]}, "one of its fixed values is not a text, number or boolean"),
-        ({"type": ["string", "integer"]}, "it may be `integer` or `string`, and Touba has no union types"),
-        ({"type": "array"}, "it is an array whose items have no type"),
-        ({"type": "array", "prefixItems": [STRING]}, "it is a tuple, which Touba does not have"),
+        ({"type": "array", "items": False}, "it is an array whose items have no type"),
+        ({"type": "array", "prefixItems": [STRING], "items": INTEGER}, "it is a tuple whose length varies"),
+        ({"type": "object", "additionalProperties": False}, "it is an object that lists no properties"),
+        ({"type": "object", "properties": {}}, "it is an object that lists no properties"),
+        ({"type": "object", "required": ["a"]}, "it is an object that lists no properties"),
         ({"type": "integer", "minimum": 2, "maximum": 1}, "no value lies within its bounds"),
         ({"$ref": "other.json#/x"}, "its `$ref` is not a path within this schema"),
         ({"$ref": "#/$defs/Missing"}, "its `$ref` leads to nothing"),
         ({"$ref": "#"}, "it is recursive, which an imported type cannot be"),
         (object_of({"a": STRING}) | {"required": ["b"]}, "it requires `b` but does not describe it"),
-        (
-            {"oneOf": [object_of({"a": STRING}), object_of({"b": STRING})]},
-            "it is a choice of different objects, and Touba has no union types",
-        ),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -167,6 +167,31 @@ def test_an_argument_with_no_type_costs_its_tool_only_if_it_is_required(schema, 
     ]
     assert [(one.name, len(one.parameters)) for one in found.record.tools] == [("May", 1)]
     assert len(found.record.listed) == 2
+
+
+@pytest.mark.parametrize(
+    ("schema", "reason"),
+    [
+        ({}, "it allows any JSON value"),
+        (True, "it allows any JSON value"),
+        ({"type": ["string", "boolean"]}, "it may be `boolean` or `string`, and Touba has no union types"),
+        ({"type": "array"}, "it is an array whose items have no type"),
+        ({"type": "object"}, "it is an object that lists no properties"),
+        ({"type": "array", "prefixItems": [STRING] * 2, "minItems": 1}, "it is a tuple whose length varies"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_field_of_a_result_is_never_narrowed(schema, reason):
+    assert imported(tool(gives=object_of({"x": schema, "y": STRING}))).messages == [
+        f"`act` leaves `x` out of its result: at `outputSchema/properties/x`, {reason}."
+    ]
+
+
+def test_a_choice_of_whole_argument_lists_skips_its_tool():
+    schema = {"oneOf": [object_of({"a": STRING}), object_of({"b": STRING})]}
+    assert imported(tool("a", schema), tool("b")).messages == [
+        "`a` is skipped: at `inputSchema`, it is a choice of different objects, and Touba has no union types."
+    ]
 
 
 def test_a_recursive_field_of_a_result_is_left_out():

@@ -102,7 +102,9 @@ def test_a_text_result_loses_no_block():
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("touba-mcp-v1", "touba-mcp-v2", "is not of version `touba-mcp-v1`"),
+        ("touba-mcp-v1", "touba-mcp-v3", "is not of version `touba-mcp-v1` or `touba-mcp-v2`"),
+        ('"wire_name": "x"', '"wire_name": "x", "may_be_leftout": true', "a key under `tools` .* is unknown"),
+        ('"ActX": {', '"ActX": {"form": "set",', "is damaged: a `form` is unknown"),
         ('"module"', "<<<<<<<", "is damaged: line 3 is not JSON"),
         ('"wire_name"', '"other"', "is damaged: `wire_name` is missing or has the wrong type"),
         ('"ActX": {', '"Other": {', "is damaged: a shape names a type that `types` lacks"),

@@ -8,18 +8,24 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path, PurePosixPath
-from typing import Any, Literal, get_args
+from typing import Any, Literal, TypeVar, get_args
 
 from touba_core.base import strict_json
+from touba_core.base.diagnostic import listing
 
-VERSION = "touba-mcp-v1"
+# The second adds `form` and `may_be_number`. A reader of the first would ignore them and send wrong values,
+# so a record that has either is of the second. Any other stays readable for both.
+VERSIONS = ("touba-mcp-v1", "touba-mcp-v2")
 SUFFIX = ".mcp.json"
 
 # An `optional` is `null` on the wire when it is absent. A `map` is an object on the wire, and in Touba a list
 # of records with the fields `key` and `value`.
 Kind = Literal["Text", "Int", "Float", "Boolean", "Date", "list", "optional", "map", "named"]
+# How a record looks on the wire, if not as an object. A `choice` is the value of the one field that is set.
+# A `tuple` is an array, and its fields' names on the wire are their indices.
+Form = Literal["choice", "tuple"]
 Scalar = str | int | float | bool
 
 
@@ -40,6 +46,8 @@ class Shape:
     low: int | float | None = None
     high: int | float | None = None
     is_digits: bool = False
+    # For `Text`: the wire may have a number in its place.
+    may_be_number: bool = False
 
     @property
     def inner(self) -> Shape:
@@ -56,9 +64,11 @@ class Field:
     shape: Shape
     # If so, `shape` is an `optional`, and its absence leaves the key out instead of sending `null`.
     may_be_left_out: bool = False
-    # The server's description, then what its schema says that the shape does not. Only comments show them.
+    # The server's description, what its schema says that the shape does not, and our sentences on how the
+    # shape differs from the schema. Only the module shows them.
     description: str = field(default="", compare=False)
     remarks: tuple[str, ...] = field(default=(), compare=False)
+    notes: tuple[str, ...] = field(default=(), compare=False)
 
 
 @dataclass(frozen=True)
@@ -71,6 +81,7 @@ class NamedType:
     description: str = ""
     # Where the server's schemas have this type. The next import finds its name by them.
     places: tuple[str, ...] = ()
+    form: Form | None = None
 
 
 @dataclass(frozen=True)
@@ -103,6 +114,9 @@ class ImportRecord:
         return next((tool for tool in self.listed if tool.get("name") == wire_name), None)
 
 
+_Part = TypeVar("_Part", Shape, Field, NamedType, ImportedTool)
+
+
 def record_path(module: str) -> PurePosixPath:
     """Where a module's record is, from the project's root."""
     return PurePosixPath("handlers", module.replace(".", "/") + SUFFIX)
@@ -112,8 +126,8 @@ def record_text(record: ImportRecord) -> str:
     """The record's file. It is ASCII, so that no text of the server can hide or reorder a line in a diff."""
 
     def without_defaults(members: list[tuple[str, Any]]) -> dict[str, Any]:
-        is_for_comments = ("description", "remarks")
-        return {
+        is_for_comments = ("description", "remarks", "notes")
+        kept = {
             key: value
             for key, value in members
             if key not in is_for_comments
@@ -121,13 +135,18 @@ def record_text(record: ImportRecord) -> str:
             and value is not False
             and value not in ((), {})
         }
+        keys.update(kept)
+        return kept
 
+    keys: set[str] = set()
+    tools = [asdict(tool, dict_factory=without_defaults) for tool in record.tools]
+    types = {name: asdict(one, dict_factory=without_defaults) for name, one in record.types.items()}
     document = {
-        "mcp_version": VERSION,
+        "mcp_version": VERSIONS[1 if keys & {"form", "may_be_number"} else 0],
         "module": record.module,
         "server": record.server,
-        "tools": [asdict(tool, dict_factory=without_defaults) for tool in record.tools],
-        "types": {name: asdict(one, dict_factory=without_defaults) for name, one in record.types.items()},
+        "tools": tools,
+        "types": types,
         "listed": record.listed,
     }
     return json.dumps(document, indent=2) + "\n"
@@ -148,12 +167,13 @@ def read_record(path: Path) -> ImportRecord:
 
 
 def parse_record(text: str, shown_path: str) -> ImportRecord:
-    """Reads a record's file, without the descriptions and remarks, which only the module keeps."""
+    """Reads a record's file, without the descriptions, remarks and notes, which only the module keeps."""
     try:
         document = _typed(strict_json.loads(text.removeprefix("\ufeff")), dict, "the document")
-        if _member(document, "mcp_version", str) != VERSION:
+        if _member(document, "mcp_version", str) not in VERSIONS:
             raise RecordError(
-                f"The import record `{shown_path}` is not of version `{VERSION}`. Upgrade Touba to read it."
+                f"The import record `{shown_path}` is not of version {listing(VERSIONS, 'or')}. "
+                "Upgrade Touba to read it."
             )
         types = _member(document, "types", dict)
         return ImportRecord(
@@ -189,22 +209,38 @@ def _objects(holder: Mapping[str, Any], key: str) -> list[dict[str, Any]]:
     return [_typed(one, dict, f"an element of `{key}`") for one in _member(holder, key, list, [])]
 
 
+def _closed(written: Mapping[str, Any], read: _Part) -> _Part:
+    """Refuses a key that was not read. A misspelt `may_be_left_out` would change what a call sends."""
+    if not written.keys() <= {one.name for one in fields(read)}:
+        raise ValueError("a key under `tools` or `types` is unknown")
+    return read
+
+
 def _tool(tool: Mapping[str, Any], types: Mapping[str, Any]) -> ImportedTool:
-    return ImportedTool(
+    read = ImportedTool(
         _member(tool, "name", str),
         _member(tool, "wire_name", str),
         tuple(_field(one, types) for one in _objects(tool, "parameters")),
         _shape(_member(tool, "result", dict), types) if "result" in tool else None,
     )
+    return _closed(tool, read)
 
 
 def _named_type(named: Mapping[str, Any], types: Mapping[str, Any]) -> NamedType:
     members = _member(named, "members", dict, {})
-    return NamedType(
+    read = NamedType(
         tuple(_field(one, types) for one in _objects(named, "fields")),
         {name: _typed(value, Scalar, "a member's value") for name, value in members.items()},
         places=tuple(_typed(place, str, "a place") for place in _member(named, "places", list, [])),
+        form=named.get("form"),
     )
+    if read.form not in (None, *get_args(Form)):
+        raise ValueError("a `form` is unknown")
+    if read.form == "choice" and not all(one.may_be_left_out for one in read.fields):
+        raise ValueError("a field of a choice cannot be left out")
+    if read.form == "tuple" and any(one.wire_name != str(at) for at, one in enumerate(read.fields)):
+        raise ValueError("the fields of a tuple are not its indices in order")
+    return _closed(named, read)
 
 
 def _field(written: Mapping[str, Any], types: Mapping[str, Any]) -> Field:
@@ -212,7 +248,8 @@ def _field(written: Mapping[str, Any], types: Mapping[str, Any]) -> Field:
     may_be_left_out = _member(written, "may_be_left_out", bool, False)
     if may_be_left_out and shape.kind != "optional":
         raise ValueError("a field that may be left out is not optional")
-    return Field(_member(written, "name", str), _member(written, "wire_name", str), shape, may_be_left_out)
+    name, wire_name = (_member(written, key, str) for key in ("name", "wire_name"))
+    return _closed(written, Field(name, wire_name, shape, may_be_left_out))
 
 
 def _shape(shape: Mapping[str, Any], types: Mapping[str, Any]) -> Shape:
@@ -228,4 +265,5 @@ def _shape(shape: Mapping[str, Any], types: Mapping[str, Any]) -> Shape:
         if [one.get("name") for one in _objects(entry, "fields")] != ["key", "value"]:
             raise ValueError("the entry of a map does not have the fields `key` and `value`")
     low, high = (_member(shape, key, int | float | None) for key in ("low", "high"))
-    return Shape(kind, item, name, low, high, _member(shape, "is_digits", bool, False))
+    is_digits, may_be_number = (_member(shape, key, bool, False) for key in ("is_digits", "may_be_number"))
+    return _closed(shape, Shape(kind, item, name, low, high, is_digits, may_be_number))

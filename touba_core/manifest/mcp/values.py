@@ -6,7 +6,10 @@ No message here quotes a value or a key that came with one, since either may be 
 from __future__ import annotations
 
 import json
+import math
+import sys
 from collections.abc import Mapping, Sequence
+from decimal import Decimal
 from typing import Any, assert_never
 
 from touba_core.base import strict_json
@@ -99,6 +102,21 @@ def _wire_object(fields: Sequence[Field], value: Any, types: Types, place: str) 
     return converted
 
 
+def _in_form(named: NamedType, members: dict[str, Any], place: str) -> Any:
+    match named.form:
+        case None:
+            return members
+        case "tuple":
+            return list(members.values())
+        case "choice":
+            if len(members) != 1:
+                message = f"The argument `{place}` must have exactly one field set, and has {len(members)}."
+                raise ConversionError(message)
+            return next(iter(members.values()))
+        case _:
+            assert_never(named.form)
+
+
 def _is_present(value: Any, place: str) -> bool:
     match value:
         case {"present": True, "value": _}:
@@ -117,7 +135,7 @@ def _wire_value(shape: Shape, value: Any, types: Types, place: str) -> Any:
         case "named":
             named = types[shape.name or ""]
             if not named.members:
-                return _wire_object(named.fields, value, types, place)
+                return _in_form(named, _wire_object(named.fields, value, types, place), place)
             if not isinstance(value, str) or value not in named.members:
                 raise _not_as_imported(place)
             return named.members[value]
@@ -168,6 +186,12 @@ def _touba_value(shape: Shape, value: Any, types: Types, place: str) -> Any:
             named = types[shape.name or ""]
             if named.members:
                 return _member_name(named, value, shape, place)
+            if named.form == "tuple":
+                if not isinstance(value, list) or len(value) != len(named.fields):
+                    raise ConversionError(
+                        f"The server's `{place}` is not an array of {len(named.fields)}, as its schema said."
+                    )
+                value = {str(index): item for index, item in enumerate(value)}
             return _touba_record(named.fields, value, types, place) if isinstance(value, dict) else value
         case "list" | "map":
             if shape.kind == "map":
@@ -179,10 +203,25 @@ def _touba_value(shape: Shape, value: Any, types: Types, place: str) -> Any:
             return [_touba_value(shape.inner, one, types, f"{place}[{at}]") for at, one in enumerate(value)]
         case "Int":
             return int(value) if isinstance(value, float) and value.is_integer() else value
-        case "Text" | "Date" | "Float" | "Boolean":
+        case "Text":
+            return _digits(value, place) if shape.may_be_number and type(value) in (int, float) else value
+        case "Date" | "Float" | "Boolean":
             return value
         case _:
             assert_never(shape.kind)
+
+
+def _digits(number: float, place: str) -> str:
+    """A number as text. The client has read a fraction as a double, which is sure of only 15 digits."""
+    if isinstance(number, int):
+        return str(number)
+    sure = sys.float_info.dig
+    if not math.isfinite(number) or abs(number) >= 10**sure or float(f"{number:.{sure}g}") != number:
+        raise ConversionError(
+            f"The server's `{place}` is a number of more than {sure} digits, so it may have been rounded. "
+            "Have the server give it as a text, or delete the field from its type."
+        )
+    return format(Decimal(f"{number:.{sure}g}"), "f")
 
 
 def _touba_record(fields: Sequence[Field], value: Mapping[str, Any], types: Types, place: str) -> Any:

@@ -118,7 +118,7 @@ class _Conversion:
 
     def _shape(self, place: tuple[str, ...], shape: Shape) -> None:
         steps = self.steps.setdefault(place, [])
-        steps.append((shape.kind, shape.low, shape.high, shape.is_digits))
+        steps.append((shape.kind, shape.low, shape.high, shape.is_digits, shape.may_be_number))
         if shape.item:
             self._shape(place, shape.item)
         elif shape.name in self._met:
@@ -126,5 +126,6 @@ class _Conversion:
         elif shape.name is not None:
             self._met[shape.name] = place
             # As JSON, since to Python `true` equals 1.
-            steps.append(json.dumps(self._types[shape.name].members, sort_keys=True))
-            self._fields(self._types[shape.name].fields, place)
+            named_type = self._types[shape.name]
+            steps.append((json.dumps(named_type.members, sort_keys=True), named_type.form))
+            self._fields(named_type.fields, place)

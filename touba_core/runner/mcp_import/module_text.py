@@ -92,7 +92,7 @@ def _parameter_notes(tool: ImportedTool) -> list[str]:
     notes = []
     for parameter in tool.parameters:
         formats = [f"({one})" for one in parameter.remarks if one.startswith(("format ", "pattern "))]
-        if words := [*parameter.description[:_MAX_NOTE].split(), *formats]:
+        if words := [*parameter.description[:_MAX_NOTE].split(), *formats, *parameter.notes]:
             notes.append(f"`{parameter.name}`: {' '.join(words)}")
     return notes
 
@@ -151,7 +151,8 @@ def _bounds_in_words(shape: Shape, subject: str = "") -> list[str]:
 
 def _field_comment(field: Field, bounds: Sequence[str]) -> list[str]:
     facts = ", ".join((*bounds, *field.remarks))
-    return [*_comment(field.description), *_comment(f"({facts})" if facts else "")]
+    texts = (field.description, *field.notes, f"({facts})" if facts else "")
+    return [line for text in texts for line in _comment(text)]
 
 
 def _comment(text: str) -> list[str]:

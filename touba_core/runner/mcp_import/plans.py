@@ -32,7 +32,7 @@ from touba_core.runner.mcp_import.earlier import Earlier, described, earlier_imp
 from touba_core.runner.mcp_import.listing import ListedTool, Listing, by_name, changes, tool_differences
 from touba_core.runner.mcp_import.merging import merged
 from touba_core.runner.mcp_import.module_text import ToolClauses, module_text
-from touba_core.runner.mcp_import.translation import Omission, translate
+from touba_core.runner.mcp_import.translation import Omission, translate, with_descriptions
 
 _MAX_SHOWN = 200
 
@@ -230,10 +230,8 @@ def _source_text(earlier: Earlier, record: ImportRecord, listing: Listing) -> tu
     new, base = _generated(record, listing.server), ""
     if earlier.text is None:
         return new, []
-    if (old := earlier.record) and earlier.server:
-        # A record has no descriptions, so the last import's text is made again from what was listed then.
-        imported = [one for one in old.listed if old.tool(str(one.get("name")))]
-        base = _generated(translate(old.module, old.server, imported, old).record, earlier.server)
+    if earlier.record and earlier.server:
+        base = _generated(with_descriptions(earlier.record), earlier.server)
     text, conflicts, retired = merged(base, earlier.text, new)
     if conflicts and not listing.request.is_forced:
         raise EditConflictError(

@@ -20,6 +20,13 @@ MAX_STEPS = 20_000
 
 _JSON_TYPES = ("string", "integer", "number", "boolean", "array", "object", "null")
 _IMPLIED_TYPES = {"properties": "object", "additionalProperties": "object", "items": "array"}
+# Not a type of JSON Schema's. It stands for a schema that sets no rule for a value.
+ANY = "any"
+# The keywords that only describe a value, or that `SchemaReader` has multiplied out.
+_NO_RULES = {
+    *("title", "description", "default", "examples", "deprecated", "readOnly", "writeOnly", "$comment"),
+    *("$ref", "allOf", "anyOf", "oneOf", "nullable"),
+}
 
 
 class UntypableError(Exception):
@@ -101,6 +108,14 @@ class Case:
         """The schemas under a keyword, apart from `true`, `false` and `{}`."""
         holders = (node for node in self.nodes if isinstance(node.schema.get(keyword), dict))
         return tuple(node.below(keyword) for node in holders if node.schema[keyword])
+
+    def tuple_items(self) -> list[Node]:
+        """The schema of each position of a tuple. Before draft 2020-12, those were a list under `items`."""
+        for node in self.nodes:
+            for keyword in ("prefixItems", "items"):
+                if isinstance(node.schema.get(keyword), list):
+                    return _elements(node, keyword)
+        return []
 
 
 def escaped(step: str) -> str:
@@ -190,7 +205,8 @@ class SchemaReader:
             return
         if types is None:
             implied = (kind for key, kind in _IMPLIED_TYPES.items() if any(key in n.schema for n in nodes))
-            if (only := next(implied, implied_type)) is None:
+            only = next(implied, implied_type)
+            if only is None or (only == ANY and not all(_NO_RULES.issuperset(n.schema) for n in nodes)):
                 raise UntypableError(nodes[-1].pointer, "it allows any JSON value")
             types = [only]
         yield from (Case(kind, nodes) for kind in types)

@@ -19,12 +19,19 @@ from touba_core.runner.mcp_import.names import (
     upper_name,
 )
 from touba_core.runner.mcp_import.schemas import (
+    ANY,
     AllOf,
     Case,
     SchemaReader,
     UntypableError,
     escaped,
     scalar_key,
+)
+from touba_core.runner.mcp_import.unions import (
+    branches,
+    is_number_or_text,
+    list_for_both,
+    number_as_text_note,
 )
 
 Side = Literal["inputSchema", "outputSchema"]
@@ -33,6 +40,7 @@ Side = Literal["inputSchema", "outputSchema"]
 MAX_MEMBERS = 1000
 
 _SCALARS: dict[str, Kind] = {"string": "Text", "integer": "Int", "number": "Float", "boolean": "Boolean"}
+_ONLY_TEXT = "The server takes any JSON value {where}. Touba can send only text."
 
 
 class Place(NamedTuple):
@@ -102,7 +110,8 @@ class Typer:
     """Types a tool's input schema or its output schema.
 
     The two differ in what may be left out. An argument must be one that the server accepts, so only an
-    optional part may go. Of a result, any field may.
+    optional part may go, but its type may allow less than the server does. Of a result, any field may go, but
+    the type of one that stays must hold all that the server may give.
     """
 
     def __init__(self, schema: object, side: Side, table: TypeTable) -> None:
@@ -110,18 +119,24 @@ class Typer:
         self._reader = SchemaReader(schema)
         self._is_result = side == "outputSchema"
         self._table = table
+        # What a reader must know about the type of the field that is being typed.
+        self._notes: list[str] = []
 
     def parameters(self, place: Place, earlier: Sequence[Field]) -> tuple[Field, ...]:
         cases = [case for case in self._reader.cases((self._reader.root,), "object") if case.type == "object"]
         if not cases:
             raise UntypableError("#", "it does not describe an object")
+        # One list of parameters for all of them would allow a call that mixes them.
+        if len(branches(cases)) > 1:
+            raise UntypableError("#", "it is a choice of different objects, and Touba has no union types")
         return self._fields(cases, place, earlier)
 
     def result(self, place: Place) -> Shape:
         return self._shape(self._reader.cases((self._reader.root,)), "#", place)
 
     def _cases(self, options: Sequence[AllOf]) -> list[Case]:
-        return [case for nodes in options for case in self._reader.cases(nodes)]
+        implied_type = None if self._is_result else ANY
+        return [case for nodes in options for case in self._reader.cases(nodes, implied_type)]
 
     def _shape(self, cases: Sequence[Case], pointer: str, place: Place) -> Shape:
         present = [case for case in cases if case.type != "null"]
@@ -134,11 +149,22 @@ class Typer:
         definitions = {next((n.definition for n in case.nodes if n.definition), None) for case in cases}
         if len(definitions) == 1 and (definition := definitions.pop()):
             place = Place(place.path, upper_name(definition, "Type"))
+        if any(case.type == ANY for case in cases):
+            self._notes.append(_ONLY_TEXT.format(where="here"))
+            cases = [replace(case, type="string") if case.type == ANY else case for case in cases]
         types = {case.type for case in cases}
         if all(case.values is not None for case in cases):
             values = {scalar_key(value): value for case in cases for value in case.values or ()}
             if len(values) <= MAX_MEMBERS and (types != {"boolean"} or len(values) == 1):
                 return self._enum(list(values.values()), cases, place)
+        if is_number_or_text(cases):
+            # A `Float` would round an amount of money.
+            self._notes.append(number_as_text_note(cases, is_result=self._is_result))
+            texts = [case for case in cases if case.type == "string"]
+            shape = Shape("Text", may_be_number=True)
+            return shape if self._is_result else constrained(shape, texts)
+        if not self._is_result and len(by_label := branches(cases)) > 1:
+            return self._union(by_label, cases, pointer, place)
         if types == {"integer", "number"}:
             types = {"number"}
         if len(types) > 1:
@@ -154,6 +180,38 @@ class Typer:
         shape = Shape(_SCALARS[json_type])
         return shape if json_type == "boolean" else constrained(shape, cases)
 
+    def _union(
+        self, by_label: Mapping[str, Sequence[Case]], cases: Sequence[Case], pointer: str, place: Place
+    ) -> Shape:
+        """Types a union that is sent, as a choice among those of its branches that have a type."""
+        earlier = {field.wire_name: field.name for field in self._table.earlier_at(place).fields}
+        names = assign_names(by_label, lower_name, earlier)
+        fields, causes = [], []
+        for label, branch in by_label.items():
+            try:
+                fields.append(self._field(names[label], label, branch, pointer, place.below(label)))
+            except UntypableError as cause:
+                causes.append(cause)
+                self.left_out.append(LeftOut(f"the form `{label}` of a union", cause))
+        if not fields:
+            raise causes[0]
+        if only := fields[0].shape if len(fields) == 1 else list_for_both([one.shape for one in fields]):
+            self._notes += (note for field in fields for note in field.notes)
+            self._notes.append(
+                "The server also takes other forms, which Touba cannot send."
+                if causes
+                else "The server takes one value or a list. It is always sent as a list."
+            )
+            return only
+        options = tuple(
+            Field(one.name, one.wire_name, Shape("optional", one.shape), True, notes=one.notes)
+            for one in fields
+        )
+        description = f"{_type_description(cases)}\nSet exactly one field. Only its value is sent.".strip()
+        shape = self._table.declare(place, NamedType(options, form="choice", description=description))
+        self._notes.append(f"Set exactly one field of `{shape.name}`.")
+        return shape
+
     def _enum(self, values: Sequence[Scalar], cases: Sequence[Case], place: Place) -> Shape:
         by_key = {_member_key(value): value for value in values}
         earlier = {_member_key(value): name for name, value in self._table.earlier_at(place).members.items()}
@@ -168,15 +226,31 @@ class Typer:
         return self._table.declare(place, NamedType(members=members, description="\n".join(lines).strip()))
 
     def _list(self, cases: Sequence[Case], pointer: str, place: Place) -> Shape:
-        for case in cases:
-            if case.all("prefixItems") or any(isinstance(items, list) for items in case.all("items")):
-                raise UntypableError(pointer, "it is a tuple, which Touba does not have")
+        if any(case.tuple_items() for case in cases):
+            return self._tuple(cases, pointer, place)
         options = [case.schemas_at("items") for case in cases]
-        if not all(options):
+        if all(options):
+            item = self._shape(self._cases(options), options[0][0].pointer, place)
+        elif self._is_result or any(items is False for case in cases for items in case.all("items")):
             raise UntypableError(pointer, "it is an array whose items have no type")
-        self._require_alike([[node.pointer for node in nodes] for nodes in options], pointer, "arrays")
-        item = self._shape(self._cases(options), options[0][0].pointer, place)
+        else:
+            item = Shape("Text")
+            self._notes.append(_ONLY_TEXT.format(where="as an item"))
         return constrained(Shape("list", item), cases)
+
+    def _tuple(self, cases: Sequence[Case], pointer: str, place: Place) -> Shape:
+        case, items = cases[0], cases[0].tuple_items()
+        if len(cases) > 1:
+            raise UntypableError(pointer, "it is a choice of different arrays, and Touba has no union types")
+        lengths = {*case.numbers("minItems"), *case.numbers("maxItems")}
+        if lengths - {len(items)} or case.schemas_at("items") or case.schemas_at("additionalItems"):
+            raise UntypableError(pointer, "it is a tuple whose length varies")
+        fields = []
+        for index, item in enumerate(items):
+            name, of_item = f"item_{index + 1}", self._cases([(item,)])
+            fields.append(self._field(name, str(index), of_item, item.pointer, place.below(name)))
+        description = f"{_type_description(cases)}\nThe server has these fields as an array.".strip()
+        return self._table.declare(place, NamedType(tuple(fields), form="tuple", description=description))
 
     def _object(self, cases: Sequence[Case], pointer: str, place: Place) -> Shape:
         if not any(case.properties() for case in cases):
@@ -190,26 +264,21 @@ class Typer:
 
     def _map(self, cases: Sequence[Case], pointer: str, place: Place) -> Shape:
         options = [case.schemas_at("additionalProperties") for case in cases]
-        if not all(options) or any(case.all("patternProperties") for case in cases):
+        is_typed = all(options) or (not self._is_result and all(map(_takes_any_key, cases)))
+        if not is_typed or any(case.all("patternProperties") for case in cases):
             raise UntypableError(pointer, "it is an object that lists no properties")
-        self._require_alike([[node.pointer for node in nodes] for nodes in options], pointer, "objects")
         entry = Place(place.path, f"{place.type_name}Entry")
-        value = self._shape(self._cases(options), options[0][0].pointer, place.below("value"))
+        if all(options):
+            value = self._shape(self._cases(options), options[0][0].pointer, place.below("value"))
+        else:
+            value = Shape("Text")
+            self._notes.append(_ONLY_TEXT.format(where="under each key"))
         fields = (Field("key", "key", Shape("Text")), Field("value", "value", value))
         return constrained(Shape("map", self._table.declare(entry, NamedType(fields))), cases)
-
-    def _require_alike(self, contents: Sequence[object], pointer: str, plural: str) -> None:
-        """One type for several cases holds every result, but would allow arguments that mix the cases."""
-        if not self._is_result and any(one != contents[0] for one in contents):
-            raise UntypableError(
-                pointer, f"it is a choice of different {plural}, and Touba has no union types"
-            )
 
     def _fields(self, cases: Sequence[Case], place: Place, earlier: Sequence[Field]) -> tuple[Field, ...]:
         pointer = cases[0].nodes[0].pointer
         properties = [case.properties() for case in cases]
-        pointers = [{key: [n.pointer for n in nodes] for key, nodes in one.items()} for one in properties]
-        self._require_alike(pointers, pointer, "objects")
         keys = dict.fromkeys(key for one in properties for key in one)
         required = set.intersection(*(case.required() for case in cases))
         for key in sorted(required - keys.keys()):
@@ -225,11 +294,16 @@ class Typer:
         for key in sorted(keys):
             options = [one[key] for one in properties if key in one]
             is_required = key in required and len(options) == len(cases)
-            known = len(self.left_out)
             try:
-                fields[key] = self._field(names[key], key, options, is_required, place.below(key))
+                fields[key] = self._field(
+                    names[key],
+                    key,
+                    self._cases(options),
+                    options[0][0].pointer,
+                    place.below(key),
+                    is_required=is_required,
+                )
             except UntypableError as cause:
-                del self.left_out[known:]
                 self._leave_out(key, is_required, cause)
         return tuple(fields[key] for key in keys if key in fields)
 
@@ -238,20 +312,45 @@ class Typer:
             raise cause
         self.left_out.append(LeftOut(f"`{key}`", cause))
 
-    def _field(self, name: str, key: str, options: Sequence[AllOf], is_required: bool, place: Place) -> Field:
-        cases = self._cases(options)
-        shape = self._shape(cases, options[0][0].pointer, place)
+    def _field(
+        self,
+        name: str,
+        key: str,
+        cases: Sequence[Case],
+        pointer: str,
+        place: Place,
+        *,
+        is_required: bool = True,
+    ) -> Field:
+        known, outer_notes = len(self.left_out), self._notes
+        notes = self._notes = []
+        try:
+            shape = self._shape(cases, pointer, place)
+        except UntypableError:
+            del self.left_out[known:]
+            raise
+        finally:
+            self._notes = outer_notes
         # Leaving out a nullable argument means `null`, unless the server has another default for it.
         has_default = any(default is not None for case in cases for default in case.all("default"))
         if not is_required and (shape.kind != "optional" or (has_default and not self._is_result)):
             shape = Shape("optional", shape)
         present = [case for case in cases if case.type != "null"]
         description = _field_description(present, shape)
-        return Field(name, key, shape, not is_required, description, remarks(present, shape))
+        said = remarks(present, shape), tuple(dict.fromkeys(notes))
+        return Field(name, key, shape, not is_required, description, *said)
+
+
+def _takes_any_key(case: Case) -> bool:
+    """Whether an object with no properties is free-form. One that lists none in so many words is empty."""
+    rules = case.all("additionalProperties")
+    is_open = all(rule is not False for rule in rules) if rules else not case.all("properties")
+    return is_open and not case.required()
 
 
 def _body(named: NamedType) -> object:
-    return frozenset(named.fields), frozenset((name, scalar_key(one)) for name, one in named.members.items())
+    members = frozenset((name, scalar_key(one)) for name, one in named.members.items())
+    return named.form, frozenset(named.fields), members
 
 
 def _member_key(value: Scalar) -> str:

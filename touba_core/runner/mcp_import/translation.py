@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from touba_core.base.diagnostic import shortened
 from touba_core.base.printable import visible
 from touba_core.manifest.json_values import value_at
-from touba_core.manifest.mcp.record import ImportedTool, ImportRecord, Shape
+from touba_core.manifest.mcp.record import Field, ImportedTool, ImportRecord, NamedType, Shape
 from touba_core.runner.mcp_import.module_text import ToolClauses, listed_tool_text, type_text
 from touba_core.runner.mcp_import.names import BUILT_IN_NAMES, assign_names, upper_name
 from touba_core.runner.mcp_import.schemas import MAX_STEPS, TooLargeError, UntypableError, escaped
@@ -101,6 +101,36 @@ def translate(
     in_order = tuple(one for name in sorted(by_name) for one in by_name[name])
     record = ImportRecord(module, server, in_order, tuple(tools), types)
     return Translation(record, tuple(sorted(dict.fromkeys(omissions), key=lambda omission: omission.tool)))
+
+
+def with_descriptions(record: ImportRecord) -> ImportRecord:
+    """A record as it was before it was saved without its descriptions.
+
+    Only the words come from translating its listing again. An earlier version of Touba may have typed less
+    of that listing, and the difference must not pass for the author's edit.
+    """
+    imported = [one for one in record.listed if record.tool(str(one.get("name")))]
+    again = translate(record.module, record.server, imported, record).record
+
+    def described(fields: Sequence[Field], models: Sequence[Field]) -> tuple[Field, ...]:
+        by_key = {model.wire_name: model for model in models}
+        return tuple(
+            replace(field, description=model.description, remarks=model.remarks, notes=model.notes)
+            for field in fields
+            for model in [by_key.get(field.wire_name, field)]
+        )
+
+    tools = tuple(
+        replace(tool, parameters=described(tool.parameters, (again.tool(tool.wire_name) or tool).parameters))
+        for tool in record.tools
+    )
+    types: dict[str, NamedType] = {}
+    for name, named in record.types.items():
+        model = again.types.get(name, named)
+        types[name] = replace(
+            named, fields=described(named.fields, model.fields), description=model.description
+        )
+    return replace(record, tools=tools, types=types)
 
 
 def _callable_listing(wire_name: str, listings: Sequence[Mapping[str, Any]]) -> Mapping[str, Any]:
