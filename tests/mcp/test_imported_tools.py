@@ -10,9 +10,10 @@ from tests.authority.analysed import binding
 from tests.cli.test_doctor import findings, touba
 from tests.review.gate import FILES, MANIFEST, PROJECT, WRITE, Club
 from touba_core.base.installation import extra_command
-from touba_core.base.spans import FileOffset
+from touba_core.base.spans import FileOffset, FileSpan
 from touba_core.ide.diagnostics import diagnostics
 from touba_core.ide.host.checks import implementations
+from touba_core.ide.host.host_actions import host_actions
 from touba_core.ide.hover import hover
 from touba_core.ide.refactorings.move import move_declaration
 from touba_core.ide.refactorings.refactoring import RefactoringError
@@ -113,6 +114,20 @@ def club(tmp_path):
 
 def warnings(club):
     return [f"{one.code}: {one.message}" for one in diagnostics(Workspace().snapshot, club.root / MANIFEST)]
+
+
+def test_a_retry_mode_that_needs_a_key_has_a_warning_and_a_fix(club):
+    path, manifest = club.root / MANIFEST, json.loads(club.read(MANIFEST))
+    manifest["bindings"][SEND]["effect_contract"]["retry_mode"] = "idempotency_key"
+    path.write_text(text := json.dumps(manifest, indent=2))
+    [warning] = warnings(club)
+    assert warning.startswith("McpRetryModeUnsupported: MCP has no place for an idempotency key")
+    at = text.index("idempotency_key")
+    [action] = host_actions(Workspace().snapshot, FileSpan(path, at, at))
+    assert action.title == "Change `retry_mode` to `none`"
+    [(span, new)] = action.change.edits
+    path.write_text(text[: span.start] + new + text[span.end :])
+    assert warnings(club) == []
 
 
 def place(club, needle, name=SOURCE):

@@ -232,6 +232,7 @@ class HostWarn(Code):
     HandlerEnvironmentUnused = auto()
     McpBindingInvalid = auto()
     McpRecordInvalid = auto()
+    McpRetryModeUnsupported = auto()
     McpToolOutdated = auto()
     SecretNotResolved = auto()
     SecretHandleRevoked = auto()

@@ -222,10 +222,18 @@ def bind_mcp_tools(
     """Has the tools whose bindings name the MCP bridge called over connections that `stack` ends."""
     if host.manifest is None:
         return
-    from touba_core.manifest.mcp.binding import is_bridge
+    from touba_core.manifest.mcp.binding import is_bridge, names_bridge, without_key_retries
 
     bindings = host.manifest.bindings
-    if refs := [ref for ref, one in bindings.items() if is_bridge(one.handler) and ref not in host.executors]:
+    # A tool function has taken the server's place already, and does get the idempotency key.
+    bridged = {
+        ref: without_key_retries(one)
+        for ref, one in bindings.items()
+        if names_bridge(one.handler.args) and ref not in host.executors
+    }
+    if bridged:
+        host.manifest = host.manifest.model_copy(update={"bindings": bindings | bridged})
+    if refs := [ref for ref, one in bridged.items() if is_bridge(one.handler)]:
         # Imported here because most runs have none.
         from touba_core.runtime.mcp.executor import McpExecutor
 

@@ -108,6 +108,7 @@ def _mismatches(context: HostContext, value: object) -> Iterator[Problem]:
     if kind == "manifest":
         yield from unmet_needs(value, context.needs)
         yield from unused_permissions(value, context.certain_needs)
+        yield from _keyless_retries(value)
         if context.file.path.is_absolute():
             yield from missing_handlers(value, context.handler_folders, context.snapshot.files.exists)
             yield from handler_problems(context, value)
@@ -129,6 +130,22 @@ def _imported_tools(context: HostContext, manifest: object) -> Iterator[Problem]
             home = (ref := Ref.parse(written)) and context.sources.declaring(ref)
             if fault := binding.fault(context.snapshot, context.root, home.path if home else None):
                 yield Problem(*fault, ref=written)
+
+
+def _keyless_retries(manifest: object) -> Iterator[Problem]:
+    # Imported here to keep pydantic out of the server's start-up.
+    from touba_core.manifest.mcp.binding import names_bridge
+
+    for ref in json_values.members_at(manifest, "bindings"):
+        mode = ("bindings", ref, "effect_contract", "retry_mode")
+        arguments = (text for _, text in json_values.strings_at(manifest, "bindings", ref, "handler", "args"))
+        if json_values.string_at(manifest, *mode) == "idempotency_key" and names_bridge(arguments):
+            message = (
+                "MCP has no place for an idempotency key, so the server could not recognise a repeated "
+                "write. A write of unknown outcome is therefore not sent again, as under `none`."
+            )
+            help = "Change it to `none` or `reconcile`."
+            yield Problem(HostWarn.McpRetryModeUnsupported, mode, message, help, ref=ref, wanted="none")
 
 
 def _secrets(context: HostContext, manifest: object) -> Iterator[Problem]:

@@ -216,6 +216,9 @@ def fixes_for(context: HostContext, problem: Problem) -> Iterator[Action]:
             yield Action(f"Lower `{path[-1]}` to {wanted}", _change_to(file, text), is_preferred=True)
         case HostWarn.GeneratedCodeOutdated | HostWarn.HandlerEnvironmentUnused, _:
             yield from handler_fixes(context, problem)
+        case HostWarn.McpRetryModeUnsupported, _:
+            text = json_edits.with_value(file.text, path, wanted)
+            yield Action(f"Change `retry_mode` to `{wanted}`", _change_to(file, text))
         case HostWarn.TriggerSourceMismatch, _:
             text = json_edits.with_value(file.text, path, wanted)
             yield Action(f"Change the kind to `{wanted}`", _change_to(file, text), widens_authority=True)

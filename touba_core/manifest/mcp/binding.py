@@ -10,16 +10,18 @@ import ipaddress
 import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from touba_core.base.processes.command_lookup import env_interpreter, find_on, server_search_path
-from touba_core.manifest.model import Handler
+from touba_core.manifest.model import Binding, Handler
 
 BRIDGE_MODULE = "touba_core.mcp_bridge"
+# A key of our runtime's request to a wrapped bridge. It says that no earlier attempt made the write.
+SAFE_TO_RESEND = "is_safe_to_resend"
 # `-P` keeps the project's folder off `sys.path`, so that no file in it can stand in for the bridge.
 _PYTHON_ARGUMENTS = ["-P", "-m", BRIDGE_MODULE]
 _PYTHON = re.compile(r"(?:python|pypy)[0-9.]*t?(?:\.exe)?", re.IGNORECASE)
@@ -193,6 +195,19 @@ def is_bridge(handler: Handler) -> bool:
 def bridge_call(handler: Handler) -> BridgeCall | None:
     """None for an ordinary handler. For the bridge with bad arguments, it raises `InvalidServerError`."""
     return BridgeCall.parse(handler.args[3:]) if is_bridge(handler) else None
+
+
+def names_bridge(arguments: Iterable[str]) -> bool:
+    """Whether a handler with these arguments starts the bridge, directly or through a wrapper."""
+    return f"-m {BRIDGE_MODULE}" in " ".join(arguments)
+
+
+def without_key_retries(binding: Binding) -> Binding:
+    """A bridge's binding as a run uses it. MCP has no place for an idempotency key, so no server gets one."""
+    if binding.effect_contract.retry_mode != "idempotency_key":
+        return binding
+    contract = binding.effect_contract.model_copy(update={"retry_mode": "none"})
+    return binding.model_copy(update={"effect_contract": contract})
 
 
 def with_search_path(server: Server, root: Path) -> Server:

@@ -59,6 +59,11 @@ def request_line(
         configuration=binding.configuration and binding.configuration.values,
         effect=effect,
     )
+    if effect and effect["attempt_index"] > 1 and binding.effect_contract.retry_mode != "idempotency_key":
+        from touba_core.manifest.mcp.binding import SAFE_TO_RESEND, names_bridge
+
+        # Other handlers may refuse a key that the protocol lacks.
+        request |= {SAFE_TO_RESEND: True} if names_bridge(binding.handler.args) else {}
     line = f"{compact(request)}\n".encode(errors="backslashreplace")
     if len(line) > binding.max_payload_bytes:
         message = (
