@@ -168,6 +168,18 @@ def test_fields_that_the_record_or_the_declared_type_lacks_are_dropped(stdio_ser
     assert bench.run(LINE, entry="Read").value == LINE
 
 
+@pytest.mark.parametrize(("name", "reason"), [("deleted", None), ("line", "ToolOutputSchemaInvalid")])
+def test_a_value_with_no_conversion_costs_a_result_only_if_it_is_kept(stdio_server, tmp_path, name, reason):
+    bench = bench_for(tmp_path, stdio_server)
+    fields = (*RECORD.types["Reply"].fields, Field(name, "ratio", Shape("Text", may_be_number=True)))
+    (tmp_path / "app.mcp.json").write_text(record_text(replace(RECORD, types={"Reply": NamedType(fields)})))
+    stdio_server.configure(
+        results={"read": {"content": [], "structuredContent": {"theLine": "a", "ratio": 1 / 3}}}
+    )
+    seen = bench.run(LINE, entry="Read")
+    assert (seen.failure and seen.reason) == reason
+
+
 def test_a_function_replaces_the_server(stdio_server, tmp_path):
     bench = bench_for(tmp_path, stdio_server)
     assert bench.run(LINE, entry="Read", tool_functions={"Read": lambda line: LINE}).value == LINE

@@ -331,3 +331,24 @@ def test_help_does_not_load_the_client():
     )
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert (done.returncode, "\n  import " in done.stdout) == (0, True), done.stderr
+
+
+def test_an_option_after_the_servers_command_is_pointed_out(root, stdio_server):
+    stdio_server.configure(tools=[BALANCE, PAY])
+    command = [*stdio_server.server.arguments, "--tool", "x"]
+    assert "The server gets `--tool`" in imported(root, *command)
+    assert "Warning" not in imported(root, *command)
+    assert "go before `--`" in refused(root, *command, "--check")
+
+
+def test_a_check_of_another_server_says_how_to_import_that_one(root, source, stdio_server):
+    stdio_server.configure(tools=[PAY])
+    arguments = ["import", "mcp", "bank.api", "--project", root, "--check", *stdio_server.server.arguments]
+    touba(root.parent, *step(touba(root.parent, *arguments, status=1).output, "Review that"))
+    assert "Unchanged" in imported(root, "--check")
+    assert list(bindings(root)) == ["SendPayment"]
+
+
+def test_a_damaged_record_has_one_warning_for_all_its_tools(root, source):
+    replace_in(root / "handlers/bank/api.mcp.json", '"module"', "<<<<<<<")
+    assert touba(root, "check").output.count("warning[McpRecordInvalid]") == 1

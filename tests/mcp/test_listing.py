@@ -64,6 +64,12 @@ async def test_a_refused_connection_is_named(http_server, tmp_path):
     assert "cannot be reached: Connection refused" in str(await refusal(http_server.server, tmp_path))
 
 
+@pytest.mark.parametrize("status", [404, 405])
+async def test_a_wrong_path_is_named(http_server, tmp_path, status):
+    http_server.configure(status=status)
+    assert "usually at `/mcp`" in str(await refusal(http_server.server, tmp_path))
+
+
 async def test_a_token_is_sent_and_never_logged(http_server, tmp_path, caplog):
     caplog.set_level(logging.DEBUG)
     http_server.configure(tools=TOOLS, token=TOKEN)

@@ -29,6 +29,7 @@ from touba_core.project.workspace import Workspace
 from touba_core.runner.binding.gaps import ProjectBindings
 from touba_core.runner.binding.plans import written
 from touba_core.runner.errors import CannotRunError
+from touba_core.runner.mcp_import.earlier import earlier_import
 from touba_core.runner.mcp_import.listing import Listing, ServerError, list_server
 from touba_core.runner.mcp_import.plans import (
     ChosenToolsGoneError,
@@ -43,6 +44,8 @@ from touba_core.runner.mcp_import.plans import (
 from touba_core.runner.mcp_import.request import ImportRequest, parsed_server
 
 _SERVER_OPTIONS = ("env", "secret_env", "header", "secret_header", "bearer")
+# Our options that servers seldom have, unlike `--read-only` or `--env`.
+_OWN_OPTIONS = ("--check", "--dry-run", "--grant", "--tool")
 
 
 class _Command(click.Command):
@@ -120,11 +123,14 @@ def mcp(lookup: LookupOptions, folder: Path | None, **flags: Any) -> None:
         workspace.refresh()
         return ProjectBindings(workspace.snapshot, root)
 
+    where = ["--project", str(folder)] if folder else []
     try:
         request = _request(flags)
         if flags["check"]:
-            _check(surveyed(), request, flags)
+            _check(surveyed(), request, flags, where)
             return
+        if misplaced := [word for word in _OWN_OPTIONS if word in flags["address"]]:
+            _question_misplaced(surveyed(), request, misplaced)
         listed = list_server(surveyed(), request)
         plan = plan_import(project := surveyed(), listed)
         consent = Consent(
@@ -162,7 +168,7 @@ def mcp(lookup: LookupOptions, folder: Path | None, **flags: Any) -> None:
         return
     _show_files(plan, is_written=not flags["dry_run"])
     if not flags["dry_run"]:
-        _show_next_steps(project, listed, plan, ["--project", str(folder)] if folder else [])
+        _show_next_steps(project, listed, plan, where)
 
 
 def _request(flags: dict[str, Any]) -> ImportRequest:
@@ -182,6 +188,19 @@ def _request(flags: dict[str, Any]) -> ImportRequest:
     )
 
 
+def _question_misplaced(project: ProjectBindings, request: ImportRequest, options: list[str]) -> None:
+    """Points out our options in the server's command. A check must not turn into an import that passes."""
+    earlier = earlier_import(project, request.module).server
+    new = [option for option in options if not (earlier and option in earlier.command)]
+    advice = "Options of `touba import mcp` go before `--`."
+    if earlier and "--check" in new:
+        raise Refusal(
+            "`--check` comes after `--`, so it would go to the server. Nothing was written.", advice
+        )
+    if new:
+        say(("Warning: ", "warning"), f"The server gets {listing(new)}, as it gets all after `--`. {advice}")
+
+
 def _flag(key: str) -> str:
     return f"--{key.replace('_', '-')}"
 
@@ -193,7 +212,7 @@ def _split(values: Iterable[str], plan: ImportPlan) -> list[str]:
     return [name.strip() for name in names if name.strip()]
 
 
-def _check(project: ProjectBindings, request: ImportRequest, flags: dict[str, Any]) -> None:
+def _check(project: ProjectBindings, request: ImportRequest, flags: dict[str, Any], where: list[str]) -> None:
     if writing := [
         _flag(key) for key in ("grant", "read_only", "writes", "force", "keep_grants") if flags[key]
     ]:
@@ -206,7 +225,9 @@ def _check(project: ProjectBindings, request: ImportRequest, flags: dict[str, An
         say(("Changed: ", "bad"), f"the server's tools are not as `{request.module}` imported them.")
         for change in changes:
             say(f"  {change}")
-        say(f"Review that, and then update the module: {command_line('import', 'mcp', request.module)}")
+        server = request.server.arguments if request.server else request.options
+        update = command_line("import", "mcp", request.module, *where, *server)
+        say(f"Review that, and then update the module: {update}")
     else:
         say(("Unchanged: ", "good"), f"the server's tools are as `{request.module}` imported them.")
     if changes:

@@ -125,6 +125,8 @@ class Http(BaseHTTPRequestHandler):
     def do_POST(self):
         message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         token = self.headers["Authorization"]
+        if status := plan().get("status"):
+            return self.respond(status)
         if location := plan().get("redirect"):
             return self.respond(307, Location=location)
         if plan().get("token") and token != f"Bearer {plan()['token']}":

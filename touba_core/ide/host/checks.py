@@ -125,11 +125,16 @@ def _mismatches(context: HostContext, value: object) -> Iterator[Problem]:
 
 
 def _imported_tools(context: HostContext, manifest: object) -> Iterator[Problem]:
+    # A record that cannot be read is one mistake, however many bindings name it.
+    unreadable: set[Path | None] = set()
     for written in context.needs.tools:
         if binding := bridge_binding(manifest, written, context.file.path.parent, context.root):
             home = (ref := Ref.parse(written)) and context.sources.declaring(ref)
-            if fault := binding.fault(context.snapshot, context.root, home.path if home else None):
+            fault = binding.fault(context.snapshot, context.root, home.path if home else None)
+            if fault and binding.record not in unreadable:
                 yield Problem(*fault, ref=written)
+                if fault.code is HostWarn.McpRecordInvalid:
+                    unreadable.add(binding.record)
 
 
 def _keyless_retries(manifest: object) -> Iterator[Problem]:

@@ -8,7 +8,7 @@ from __future__ import annotations
 import json
 import math
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from typing import Any, assert_never
 
@@ -33,10 +33,16 @@ def wire_arguments(record: ImportRecord, tool: ImportedTool, arguments: Mapping[
     return _wire_object(tool.parameters, arguments, record.types, "")
 
 
-def touba_result(record: ImportRecord, tool: ImportedTool, result: Mapping[str, Any]) -> Any:
+def touba_result(
+    record: ImportRecord,
+    tool: ImportedTool,
+    result: Mapping[str, Any],
+    narrowed: Callable[[Any], Any] | None = None,
+) -> Any:
     """The value that a tool gives, from a successful result of `tools/call` in the wire's spelling.
 
     A part of the wrong type or a missing field is passed on, for the runtime's check of the result to refuse.
+    `narrowed` drops the fields that the author has deleted, so that a fault in one of those fails nothing.
     """
     blocks, structured = result.get("content") or [], result.get("structuredContent")
     if tool.result is None:
@@ -49,7 +55,20 @@ def touba_result(record: ImportRecord, tool: ImportedTool, result: Mapping[str, 
                 "The server's result has no `structuredContent`, though the tool had an output schema when "
                 f"it was imported. {_IMPORT_AGAIN}"
             ) from None
-    return _touba_value(tool.result, structured, record.types, "result")
+    failed: list[ConversionError] = []
+    value = _touba_value(tool.result, structured, record.types, "result", failed)
+    value = narrowed(value) if narrowed else value
+    if failed and (error := next(_errors_in(value), None)):
+        raise error
+    return value
+
+
+def _errors_in(value: Any) -> Iterator[ConversionError]:
+    if isinstance(value, ConversionError):
+        yield value
+    elif isinstance(value, dict | list):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from _errors_in(part)
 
 
 def content_text(blocks: Sequence[Mapping[str, Any]]) -> str:
@@ -176,12 +195,12 @@ def _check_bounds(shape: Shape, measured: float, verb: str, place: str) -> None:
         raise ConversionError(f"The server requires the argument `{place}` to {verb} at most {shape.high}.")
 
 
-def _touba_value(shape: Shape, value: Any, types: Types, place: str) -> Any:
+def _touba_value(shape: Shape, value: Any, types: Types, place: str, failed: list[ConversionError]) -> Any:
     match shape.kind:
         case "optional":
             if value is None:
                 return {"present": False}
-            return {"present": True, "value": _touba_value(shape.inner, value, types, place)}
+            return {"present": True, "value": _touba_value(shape.inner, value, types, place, failed)}
         case "named":
             named = types[shape.name or ""]
             if named.members:
@@ -192,7 +211,9 @@ def _touba_value(shape: Shape, value: Any, types: Types, place: str) -> Any:
                         f"The server's `{place}` is not an array of {len(named.fields)}, as its schema said."
                     )
                 value = {str(index): item for index, item in enumerate(value)}
-            return _touba_record(named.fields, value, types, place) if isinstance(value, dict) else value
+            return (
+                _touba_record(named.fields, value, types, place, failed) if isinstance(value, dict) else value
+            )
         case "list" | "map":
             if shape.kind == "map":
                 if not isinstance(value, dict):
@@ -200,7 +221,10 @@ def _touba_value(shape: Shape, value: Any, types: Types, place: str) -> Any:
                 value = [{"key": key, "value": member} for key, member in value.items()]
             if not isinstance(value, list):
                 return value
-            return [_touba_value(shape.inner, one, types, f"{place}[{at}]") for at, one in enumerate(value)]
+            return [
+                _touba_value(shape.inner, one, types, f"{place}[{at}]", failed)
+                for at, one in enumerate(value)
+            ]
         case "Int":
             return int(value) if isinstance(value, float) and value.is_integer() else value
         case "Text":
@@ -224,12 +248,21 @@ def _digits(number: float, place: str) -> str:
     return format(Decimal(f"{number:.{sure}g}"), "f")
 
 
-def _touba_record(fields: Sequence[Field], value: Mapping[str, Any], types: Types, place: str) -> Any:
+def _touba_record(
+    fields: Sequence[Field], value: Mapping[str, Any], types: Types, place: str, failed: list[ConversionError]
+) -> Any:
+    """A field that cannot be converted gets its error as its value, and that is added to `failed`."""
     converted: dict[str, Any] = {}
     for field in fields:
         if field.wire_name in value or field.shape.kind == "optional":
             member = value.get(field.wire_name)
-            converted[field.name] = _touba_value(field.shape, member, types, f"{place}.{field.name}")
+            try:
+                converted[field.name] = _touba_value(
+                    field.shape, member, types, f"{place}.{field.name}", failed
+                )
+            except ConversionError as error:
+                converted[field.name] = error
+                failed.append(error)
     return converted
 
 

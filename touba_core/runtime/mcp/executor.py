@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import json
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -179,16 +180,16 @@ class McpExecutor:
         if self._secrets.found_in(result):
             code = Authority.SecretValueInEffectArtifact if effect else Authority.SecretValueInResult
             raise UnusableResult(code, f"A secret's value is in the result of `{target.tool.name}`.")
+        narrowed = None
+        if self._program and target.output_type:
+            narrowed = partial(self._program.types.without_unknown_fields, type_ref=target.output_type)
         try:
-            value = to_value(values.touba_result(target.record, target.tool, result))
+            value = to_value(values.touba_result(target.record, target.tool, result, narrowed))
         except values.ConversionError as error:
             raise UnusableResult(Handler.ToolOutputSchemaInvalid, str(error)) from None
         except (ValueError, RecursionError) as error:
             message = f"The MCP server's result cannot be used: {error}."
             raise UnusableResult(Handler.ToolHandlerInvalidJson, message) from None
-        if self._program and target.output_type:
-            # The author may have deleted fields that the import record still has.
-            value = self._program.types.without_unknown_fields(value, target.output_type)
         reply = {"ok": True, "value": value, **receipt_for(effect, "applied")}
         # A shared connection reads as much as the call with the highest limit allows.
         if max(len(compact(reply).encode()), len(compact(result).encode())) > max_bytes:

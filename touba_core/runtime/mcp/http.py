@@ -178,8 +178,10 @@ def _refusal(response: httpx2.Response) -> RunError | None:
         message += " Check the token that it is sent."
     elif response.has_redirect_location:
         message += " A redirect is followed only within the URL's origin, so give the server's own URL."
-    elif status == 404:
-        message += " Its session has ended." if "mcp-session-id" in response.request.headers else ""
+    elif status == 404 and "mcp-session-id" in response.request.headers:
+        message += " Its session has ended."
+    elif status in (404, 405):
+        message += " Check the URL's path. Streamable HTTP is usually at `/mcp`, and `/sse` is not supported."
     return RunError(Handler.ToolHandlerProcessError, message)
 
 
