@@ -14,7 +14,7 @@ finally:
     print(*sys.modules, file=sys.stderr)
 """
 UNNEEDED = {
-    *("rich", "rapidfuzz", "tree_sitter", "z3", "mcp", "httpx", "pygls", "filelock"),
+    *("rich", "rapidfuzz", "tree_sitter", "z3", "mcp", "httpx", "pygls", "filelock", "importlib.metadata"),
     *("touba_core.ide", "touba_core.authority", "touba_core.verification", "touba_core.scenarios"),
     *("touba_core.runtime.mcp", "touba_core.runtime.plugins", "touba_core.runtime.agents.loop"),
     *("touba_core.manifest.handler_code", "touba_core.manifest.project_files"),
@@ -39,3 +39,13 @@ def test_the_run_of_one_statement_loads_nothing_for_tools_agents_host_files_or_e
     assert "42" in done.stdout
     assert "touba_core.runtime.interpreter" in loaded
     assert loaded & UNNEEDED == set()
+
+
+def test_a_pydantic_that_wants_more_of_its_plugin_loader_gets_the_real_one() -> None:
+    script = """from touba_core.cli.process import skip_pydantic_plugins
+skip_pydantic_plugins()
+from pydantic.plugin._loader import PYDANTIC_ENTRY_POINT_GROUP
+print(PYDANTIC_ENTRY_POINT_GROUP)
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert done.stdout == "pydantic\n"

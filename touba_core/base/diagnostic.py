@@ -6,32 +6,19 @@ A hint's span counts from the start of the chunk that holds the diagnostic.
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Literal, dataclass_transform
 
 from touba_core.base.codes import Code
+from touba_core.base.light_dataclasses import light_dataclass
 from touba_core.base.spans import Anchor, Span
 
 
 @dataclass_transform(frozen_default=True)
 class Remedy:
-    """The base class of fix hints. They compare by value. Those that hold types are in `semantics`.
-
-    Each subclass is a dataclass. They share these methods, since generating them for each slows every start.
-    """
+    """The base class of fix hints, which are dataclasses. Those that hold types are in `semantics`."""
 
     def __init_subclass__(cls) -> None:
-        dataclass(eq=False, repr=False)(cls)
-
-    def __eq__(self, other: object) -> bool:
-        return type(other) is type(self) and vars(other) == vars(self)
-
-    def __hash__(self) -> int:
-        return hash(tuple(vars(self).values()))
-
-    def __repr__(self) -> str:
-        fields = ", ".join(f"{name}={value!r}" for name, value in vars(self).items())
-        return f"{type(self).__name__}({fields})"
+        light_dataclass(frozen=True)(cls)
 
 
 class Respell(Remedy):
@@ -71,7 +58,7 @@ def respelt(meant: str | None, span: Span | None = None) -> Respell | None:
     return None if meant is None else Respell(meant, span)
 
 
-@dataclass(frozen=True, slots=True)
+@light_dataclass(frozen=True, slots=True)
 class Note:
     """A related location: a span of the same chunk, or an anchor anywhere in the program."""
 
@@ -79,7 +66,7 @@ class Note:
     message: str
 
 
-@dataclass(frozen=True, slots=True)
+@light_dataclass(frozen=True, slots=True)
 class Diagnostic:
     code: Code
     place: Span | Anchor

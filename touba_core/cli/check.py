@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import json
 import os
 from collections import Counter
@@ -23,6 +22,7 @@ from touba_core.cli.annotations import (
 )
 from touba_core.cli.console import Refusal, near_path, say, write_output
 from touba_core.cli.inputs import sources_at, with_lookup, with_snapshot
+from touba_core.cli.process import building_until_exit
 from touba_core.ide.project_check import CheckResult, Selection, check_selection, fix_selection
 from touba_core.project.atomic_writes import replace_file
 from touba_core.project.byte_spans import ByteIndex
@@ -69,10 +69,9 @@ def check(
 
     Exits 0 if all are accepted, 1 on errors, and 2 if a file cannot be read or written.
     """
-    # Trees and facts have no cycles, and the more there are, the longer the collector takes to find none.
-    gc.disable()
     workspace = Workspace(lookup)
-    click.get_current_context().call_on_close(lambda: _leave_to_exit(workspace))
+    # Trees and facts have no cycles, and the more there are, the longer the collector takes to find none.
+    click.get_current_context().with_resource(building_until_exit(workspace))
     selection = _selection(workspace.snapshot, paths)
     fixes = fix_selection(workspace, selection) if fix else None
     if fixes:
@@ -110,17 +109,6 @@ def check(
             lists["fixed"] = [{"path": str(path), "fixes": titles} for path, titles in fixes.applied.items()]
         _print_json(ok=is_ok, **lists)
     raise SystemExit(0 if is_ok else 1)
-
-
-def _leave_to_exit(workspace: Workspace) -> None:
-    """Turns the collector back on, and keeps the workspace from being walked or freed object by object.
-
-    The process is about to end, which frees it at once. A frozen cycle holds it until then.
-    """
-    cycle: list[object] = [workspace]
-    cycle.append(cycle)
-    gc.freeze()
-    gc.enable()
 
 
 def _selection(snapshot: Snapshot, paths: Sequence[Path]) -> Selection:

@@ -19,7 +19,7 @@ Tone = Literal["plain", "strong", "faint", "good", "warning", "bad", "margin"]
 Part = str | tuple[str, Tone]
 
 # Characters that `json` does not escape, though they would control a terminal or cannot be encoded.
-_UNSAFE = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufeff]")
+_UNSAFE = "[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufeff]"
 _COLOURS = {"good": "green", "warning": "yellow", "bad": "red", "margin": "blue"}
 
 
@@ -96,4 +96,6 @@ def indented(value: object) -> str:
 
 
 def _escaped(text: str) -> str:
-    return _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+    if text.isascii() and "\x7f" not in text:
+        return text
+    return re.sub(_UNSAFE, lambda found: f"\\u{ord(found[0]):04x}", text)

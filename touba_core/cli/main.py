@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import atexit
-import gc
 import os
 import sys
 from functools import cache
@@ -15,6 +13,7 @@ import click
 
 from touba_core import __version__
 from touba_core.base.terminal import prepare_output
+from touba_core.cli.process import building_until_exit, skip_pydantic_plugins
 from touba_core.cli.reference import COMMANDS_NOT_OFFERED, refuse_command
 
 if TYPE_CHECKING:
@@ -22,8 +21,6 @@ if TYPE_CHECKING:
 
 # A completion script sets it when it asks for the completions of a word.
 COMPLETION_VARIABLE = "_TOUBA_COMPLETE"
-
-_ALLOCATIONS_PER_COLLECTION = 20_000
 
 # Each is imported only when it is asked for, so that `check` does not pay for loading the runtime.
 _COMMANDS = {
@@ -56,20 +53,8 @@ _COMMANDS = {
 
 @cache
 def _imported(module: str) -> ModuleType:
-    """Imports a module, and hides what that has built from the cycle collector.
-
-    Classes and functions are never garbage, and walking them would take a quarter of a short run's time.
-    """
-    gc.disable()
-    try:
+    with building_until_exit():
         return import_module(module)
-    finally:
-        gc.freeze()
-        # A run goes on to build its validators, which are not garbage either.
-        gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
-        gc.enable()
-        # The collections of the interpreter's exit would walk all that the command has built since.
-        atexit.register(gc.freeze)
 
 
 def _matches(word: str) -> list[str]:
@@ -86,6 +71,7 @@ def _matches(word: str) -> list[str]:
 class _Commands(click.Group):
     def main(self, *arguments: Any, **named: Any) -> Any:
         prepare_output()
+        skip_pydantic_plugins()
         if sys.platform == "win32" and not arguments and named.get("args") is None:
             named["args"] = [path for word in sys.argv[1:] for path in _matches(word)]
         try:

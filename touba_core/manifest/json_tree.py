@@ -5,9 +5,11 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, NamedTuple
+
+from touba_core.base.light_dataclasses import light_dataclass
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -18,7 +20,7 @@ _VALUES = frozenset({"object", "array", "string", "number", "true", "false", "nu
 _LARGE = 1 << 20
 
 
-@dataclass(frozen=True)
+@light_dataclass(frozen=True)
 class JsonNode:
     """A value, or the key of a member. Offsets count code points of the text that was parsed."""
 
@@ -168,7 +170,7 @@ class TypingPlace(NamedTuple):
     earlier: list[str]
 
 
-@dataclass(eq=False, repr=False)
+@light_dataclass(eq=False, repr=False)
 class _Container:
     # None in an object that waits for a key.
     step: str | None

@@ -5,17 +5,17 @@ from __future__ import annotations
 import json
 import re
 import unicodedata
-from dataclasses import dataclass
 from typing import NoReturn
 
 from touba_core.base import strict_json
 from touba_core.base.codes import Hint, HostError, HostWarn
+from touba_core.base.light_dataclasses import light_dataclass
 from touba_core.base.strict_json import RepeatedKey
 
 JsonPath = tuple[str | int, ...]
 
 
-@dataclass(frozen=True)
+@light_dataclass(frozen=True)
 class Problem:
     """A problem in a JSON file. Its message quotes no value from the file, which may be a pasted secret."""
 

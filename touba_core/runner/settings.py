@@ -7,11 +7,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from touba_core.base.diagnostic import listing
+from touba_core.base.light_dataclasses import light_dataclass
 from touba_core.base.refs import name_of
 from touba_core.project.host_files import host_root
 from touba_core.project.layout import ConfigError
@@ -32,7 +33,7 @@ class SettingsError(InputError):
     """A settings file cannot be used. To run without it would lift its limits, so the run is refused."""
 
 
-@dataclass(frozen=True)
+@light_dataclass(frozen=True)
 class ProjectSettings:
     """What `touba.settings.json` says, with absolute paths. It is empty for a project with no such file."""
 

@@ -8,11 +8,12 @@ from __future__ import annotations
 import hashlib
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from touba_core.base.diagnostic import listing, shortened
+from touba_core.base.light_dataclasses import light_dataclass
 from touba_core.base.printable import is_plain
 from touba_core.base.refs import without_kind
 from touba_core.manifest import json_values
@@ -42,7 +43,7 @@ _MAX_RESOURCE_BYTES = 2 * 1024 * 1024
 Wanted = str | Literal[False] | None
 
 
-@dataclass(frozen=True)
+@light_dataclass(frozen=True)
 class Setup:
     """The host files and limits of a run."""
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections import abc
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from typing import NamedTuple
 
 from touba_core.air import model as air
+from touba_core.base.light_dataclasses import light_dataclass
 from touba_core.runtime.agents.decisions import Decision
 from touba_core.runtime.branch import Branch
 from touba_core.runtime.errors import Cancelled, RunError
@@ -33,7 +34,7 @@ class Invocation(NamedTuple):
     call_event_id: str | None = None
 
 
-@dataclass(eq=False, repr=False)
+@light_dataclass(eq=False, repr=False)
 class Frame:
     """The state of one invocation."""
 
@@ -277,7 +278,7 @@ class Frame:
         return error
 
 
-@dataclass(eq=False, repr=False)
+@light_dataclass(eq=False, repr=False)
 class AgentState:
     """The state of one invocation of an agent."""
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Generic, Literal, NamedTuple, NotRequired, TypedDict, TypeVar, cast
 
+from touba_core.base.light_dataclasses import light_dataclass
 from touba_core.runtime.values import Object, Value
 
 WaitKind = Literal["approval", "question", "tool", "decision"]
@@ -156,7 +157,7 @@ class Failure(NamedTuple):
     air_ref: Object | None = None
 
 
-@dataclass(frozen=True)
+@light_dataclass(frozen=True)
 class RunEnding:
     """How a finished run ended, as its journal keeps it."""
 
@@ -179,7 +180,7 @@ class RunEnding:
         return facts | ({"result": self.result[0]} if self.result else {}) | {"at": self.at}
 
 
-@dataclass
+@light_dataclass()
 class Outcome:
     """The state of a run after one segment: a start, a resume or a retry."""
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, runtime_checkable
 
+from touba_core.base.light_dataclasses import light_dataclass
 from touba_core.base.refs import ref_kind
 from touba_core.runtime.errors import FailureCode, RunError
 from touba_core.runtime.state.exchanges import Message
@@ -127,7 +128,7 @@ class InvalidReplyError(RunError):
         self.reply = reply
 
 
-@dataclass
+@light_dataclass()
 class Transcript:
     """What one request to a model sent and received, as far as it came. Nothing in it is redacted."""
 

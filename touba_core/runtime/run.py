@@ -6,10 +6,11 @@ import asyncio
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from touba_core.base.light_dataclasses import light_dataclass
 from touba_core.runtime import cancellation
 from touba_core.runtime.budgets import Clock, EffectiveLimit, effective_limits
 from touba_core.runtime.concurrency import CallLimiter
@@ -33,7 +34,7 @@ if TYPE_CHECKING:
 _SLOW_READ_SECONDS = 0.01
 
 
-@dataclass(eq=False, repr=False)
+@light_dataclass(eq=False, repr=False)
 class Host:
     """The files, plug-ins and executors that a run's options and controls name, loaded."""
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal, NamedTuple
 
 from touba_core.base.diagnostic import Diagnostic
+from touba_core.base.light_dataclasses import light_dataclass
 from touba_core.base.refs import Ref
 from touba_core.base.spans import Member, Site, Span
 from touba_core.semantics.scope import Lookups
@@ -17,14 +18,14 @@ from touba_core.syntax.tokens import Token
 LocalOrigin = Literal["takes", "bind", "into", "for", "each", "present", "comprehension"]
 
 
-@dataclass(slots=True, eq=False)
+@light_dataclass(slots=True, eq=False)
 class Local:
     name: Token
     type: Type
     origin: LocalOrigin
 
 
-@dataclass(frozen=True, slots=True)
+@light_dataclass(frozen=True, slots=True)
 class ModuleName:
     name: str
 
@@ -62,7 +63,7 @@ class References(NamedTuple):
 _NO_REFERENCES = References()
 
 
-@dataclass(slots=True, eq=False)
+@light_dataclass(slots=True, eq=False)
 class Probe:
     """A request to capture the visible locals and expected type at one expression.
 
@@ -74,7 +75,7 @@ class Probe:
     expected: Type | None = None
 
 
-@dataclass(slots=True, eq=False)
+@light_dataclass(slots=True, eq=False)
 class Facts:
     lookups: Lookups
     # The declaration's own symbol. For a repeated name, it differs from the one in the scope.

@@ -7,12 +7,13 @@ references may be thousands long.
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Set
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 from touba_core.base.codes import Error, Hint, Warn
 from touba_core.base.diagnostic import Diagnostic, Note
+from touba_core.base.light_dataclasses import light_dataclass
 from touba_core.base.refs import Ref
 from touba_core.base.spans import InItem, Mention, Site, Span
 from touba_core.semantics.context import declared_here
@@ -89,7 +90,7 @@ class _MemoryUse(NamedTuple):
 _Stops = dict[Ref, tuple[Ref, ...]]
 
 
-@dataclass(slots=True)
+@light_dataclass(slots=True)
 class LinkSummaries:
     """What the declarations of one module reach. It is the same in every program, and filled on demand."""
 
@@ -109,7 +110,7 @@ class LinkContext(NamedTuple):
     summaries_of: Callable[[str], LinkSummaries]
 
 
-@dataclass(frozen=True, eq=False)
+@light_dataclass(frozen=True, eq=False)
 class LinkResult:
     diagnostics: list[Diagnostic]
 

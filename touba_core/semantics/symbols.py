@@ -8,10 +8,11 @@ from __future__ import annotations
 
 from collections import OrderedDict
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from types import MappingProxyType
 from typing import NamedTuple, Never, assert_never
 
+from touba_core.base.light_dataclasses import light_dataclass
 from touba_core.base.refs import Ref
 from touba_core.semantics.literals import NO_CONSTRAINTS, Constraints, Literal, literal, read_constraints
 from touba_core.semantics.outline import kind_of
@@ -46,10 +47,8 @@ class Access(NamedTuple):
 _NO_FIELDS: Mapping[str, Field] = MappingProxyType({})
 
 
-@dataclass(slots=True)
+@light_dataclass(slots=True, frozen=True)
 class Symbol:
-    """It never changes. It is not frozen only because that takes five times as long to build."""
-
     ref: Ref
     # The type of a constant, or what a callable gives.
     type: Type | None = None

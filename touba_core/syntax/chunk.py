@@ -8,10 +8,11 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from touba_core.base.codes import Error
 from touba_core.base.diagnostic import Diagnostic
+from touba_core.base.light_dataclasses import light_dataclass
 from touba_core.base.spans import Span
 from touba_core.syntax import tree
 from touba_core.syntax.grammar.expressions import UNREADABLE_NAMES
@@ -111,7 +112,7 @@ _CODE_LINE = re.compile(r"^[ \t]*+(?!\r?$)[^#].*\n?", re.MULTILINE)
 LINE_BREAK = re.compile(r"\r\n?|\n")
 
 
-@dataclass(slots=True, eq=False)
+@light_dataclass(slots=True, eq=False)
 class Chunk:
     """A parsed run of whole lines. Nothing in it depends on its position in the file, or on other chunks."""
 

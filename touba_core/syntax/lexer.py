@@ -20,15 +20,13 @@ from touba_core.syntax.limits import MAX_NODES
 from touba_core.syntax.tokens import Line, Token, TokenKind, new_token
 
 _CLOSED = re.compile(r'"(?:[^"\\]++|\\.)*+"')
-_VALID_START = re.compile(
-    r"""(?:
+# This and `_SUSPECT` are slow to compile and seldom needed, so `re` compiles them on first use.
+_VALID_START = r"""(?x:
         [^\\\x00-\x1f\ud800-\udfff]++
       | \\["\\/bfnrt]
       | \\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}
       | \\u(?![dD][89a-fA-F])[0-9a-fA-F]{4}
-    )*+""",
-    re.VERBOSE,
-)
+    )*+"""
 _UNICODE_ESCAPE = re.compile(r"\\u[0-9a-fA-F]{4}")
 
 # Unicode's White_Space. `str.strip` would also take U+001C to U+001F, which are not in it.
@@ -53,7 +51,7 @@ def is_closed(literal: str) -> bool:
 def first_string_error(content: str) -> StringError | None:
     if content.isprintable() and "\\" not in content:
         return None
-    valid = _VALID_START.match(content)
+    valid = re.match(_VALID_START, content)
     offset = valid.end() if valid else 0
     if offset == len(content):
         return None
@@ -90,7 +88,7 @@ _COMMENT = re.compile(r"#[^\n]*?(?=\r?\n|\Z)")
 _TAB_BEFORE_COMMENT = re.compile(r"^ *(\t)[ \t]*#", re.MULTILINE)
 _TRAILING_TAB = re.compile(r" *(\t)[ \t]*")
 _DIRECTION_CONTROL = re.compile("[\u202a-\u202e\u2066-\u2069]")
-_SUSPECT = re.compile("[\t\u202a-\u202e\u2066-\u2069]|\r(?!\n)")
+_SUSPECT = "[\t\u202a-\u202e\u2066-\u2069]|\r(?!\n)"
 
 
 def comments(leaves: Sequence[Token]) -> Iterator[Span]:
@@ -104,7 +102,7 @@ def comments(leaves: Sequence[Token]) -> Iterator[Span]:
 def trivia_errors(text: str, leaves: Sequence[Token]) -> list[Diagnostic]:
     """The errors in whitespace, comments and invisible characters, which the grammar never sees."""
     is_plain = text.isascii() and "\t" not in text and "\r" not in text
-    return [] if is_plain or not _SUSPECT.search(text) else list(_trivia_errors(text, leaves))
+    return [] if is_plain or not re.search(_SUSPECT, text) else list(_trivia_errors(text, leaves))
 
 
 def _trivia_errors(text: str, leaves: Sequence[Token]) -> Iterator[Diagnostic]:

@@ -7,10 +7,11 @@ production still asks for comes back as a missing token. The node keeps what was
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from touba_core.base.codes import Code, Error
 from touba_core.base.diagnostic import Diagnostic, Remedy, Rewrite, respelt
+from touba_core.base.light_dataclasses import light_dataclass
 from touba_core.base.spans import Span, Spanned
 from touba_core.base.spelling import nearest
 from touba_core.syntax import error_messages
@@ -27,7 +28,7 @@ _MAX_WRAPPED_LINES = 50
 _BRACKET_BALANCE = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
 
 
-@dataclass(slots=True)
+@light_dataclass(slots=True)
 class Damage:
     """The parts of a chunk that its syntax errors make uncertain. The checker reports nothing about them."""
 

@@ -137,7 +137,7 @@ def parsing(text: str, previous: SourceFile | None = None) -> Steps[SourceFile]:
     try:
         for chunk in _chunks(text, reusable, starts_file=True):
             chunks.append(chunk)
-            if chunk.item:
+            if chunk.interface:
                 yield
         return _assembled(chunks)
     except TooManyTokensError:

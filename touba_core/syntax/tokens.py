@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
+from touba_core.base.light_dataclasses import light_dataclass
+
 TokenKind = Literal[
     "lower",
     "upper",
@@ -46,7 +48,7 @@ def new_token(kind: TokenKind, prefix: str, text: str, start: int) -> Token:
     return token
 
 
-@dataclass(slots=True, eq=False)
+@light_dataclass(slots=True, eq=False)
 class Line:
     """A line of code. Its last token is the line break, which owns a trailing comment."""
 

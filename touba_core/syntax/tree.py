@@ -1,7 +1,6 @@
 """The nodes of the syntax tree. Offsets count from the start of the chunk, and no node changes once parsed.
 
-Nodes compare by identity so that facts can be keyed by them. They are not frozen dataclasses only because
-those take three times as long to build.
+Nodes compare by identity so that facts can be keyed by them.
 
 Add a new kind of node to its union (`Statement`, `Expression` or `Declaration`). Dispatches on those end with
 `assert_never`, so mypy then lists each one that must handle it.
@@ -10,9 +9,10 @@ Add a new kind of node to its union (`Statement`, `Expression` or `Declaration`)
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from typing import Literal, TypeVar, assert_never, dataclass_transform
 
+from touba_core.base.light_dataclasses import light_dataclass
 from touba_core.base.spans import Span, Spanned
 from touba_core.syntax.tokens import Token
 
@@ -21,9 +21,7 @@ T = TypeVar("T")
 
 @dataclass_transform(eq_default=False)
 def node(cls: type[T]) -> type[T]:
-    # Writing a `__repr__` and a docstring for each class would double the time of importing them.
-    cls.__doc__ = cls.__doc__ or cls.__name__
-    return dataclass(slots=True, eq=False, repr=False)(cls)
+    return light_dataclass(slots=True, eq=False)(cls)
 
 
 @node
@@ -32,10 +30,6 @@ class Node:
 
     start: int
     end: int
-
-    def __repr__(self) -> str:
-        values = (f"{field.name}={getattr(self, field.name)!r}" for field in fields(self))
-        return f"{type(self).__name__}({', '.join(values)})"
 
     def children(self) -> Iterator[Node]:
         for field in fields(self):

@@ -10,11 +10,12 @@ import json
 import sqlite3
 from collections.abc import Container, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from touba_core.base import file_changes
+from touba_core.base.light_dataclasses import light_dataclass
 from touba_core.runtime.outcome import RunEnding, Write, wait_from_json
 from touba_core.runtime.state import exchanges
 from touba_core.runtime.state.databases import connect
@@ -66,7 +67,7 @@ class Header(NamedTuple):
     started_at: str
 
 
-@dataclass
+@light_dataclass()
 class Progress:
     """A run's status and counters, which each commit replaces."""
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from touba_core.base.codes import Code, Error, Warn
 from touba_core.base.diagnostic import MissingPart, Note, Rewrite, listing, respelt, with_article
+from touba_core.base.light_dataclasses import light_dataclass
 from touba_core.base.refs import Ref
 from touba_core.base.spans import Member, Site, Span
 from touba_core.base.spelling import did_you_mean, nearest
@@ -24,7 +25,7 @@ from touba_core.syntax import tree
 from touba_core.syntax.tokens import Token
 
 
-@dataclass(slots=True, eq=False, repr=False)
+@light_dataclass(slots=True, eq=False)
 class Body:
     """The state that the statement checks share while one body is checked."""
 
