@@ -11,7 +11,7 @@ import asyncio
 import inspect
 import os
 from collections.abc import Callable, Coroutine, Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent import futures
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypedDict, TypeVar, Unpack
@@ -333,7 +333,7 @@ def cancel(run_id: str, *, project: Project = None) -> Run:
     except AdmissionError as error:
         return _run_of(refused(error, run_id))
     # It calls none of the application's functions, so a thread of its own lets a coroutine call it too.
-    with ThreadPoolExecutor(1) as thread:
+    with futures.ThreadPoolExecutor(1) as thread:
         return thread.submit(lambda: _continued(store, _blocking(runner.cancel(store, run_id)))).result()
 
 

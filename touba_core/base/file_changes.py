@@ -8,7 +8,6 @@ from __future__ import annotations
 import os
 import stat
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -59,6 +58,9 @@ def draft_beside(target: Path) -> Iterator[Path]:
                 draft.chmod(stat.S_IWRITE)
                 delete(draft)
     else:
+        # Imported here because it loads three compression libraries, which most commands do not need.
+        import tempfile
+
         # A temporary file would have the mode 0600.
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=_DRAFT_PREFIX) as folder:
             yield Path(folder, "draft")

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import click
 
+from touba_core.base.codes import is_error
 from touba_core.cli.annotations import (
     Annotation,
     Location,
@@ -20,7 +21,7 @@ from touba_core.cli.annotations import (
     with_output_format,
     write_annotations,
 )
-from touba_core.cli.console import Refusal, near_path, say, write_output
+from touba_core.cli.console import Refusal, command_line, counted, near_path, say, write_output
 from touba_core.cli.inputs import sources_at, with_lookup, with_snapshot
 from touba_core.cli.process import building_until_exit
 from touba_core.ide.project_check import CheckResult, Selection, check_selection, fix_selection
@@ -85,10 +86,13 @@ def check(
     snapshot, reports = result.snapshot, [*result.errors, *result.warnings]
     is_denied = deny_warnings and bool(result.warnings or result.partly_searched)
     if not (as_json or output_format):
-        # Imported here because `--json` and the server should not pay for loading rich.
-        from touba_core.cli import diagnostics
+        if reports:
+            # Imported here because a check with nothing to draw should not pay for loading rich.
+            from touba_core.cli import diagnostics
 
-        diagnostics.show(snapshot, reports, None if result.unreadable else len(result.checked))
+            diagnostics.show(snapshot, reports)
+        if not result.unreadable:
+            _summarize(in_file_order(reports), len(result.checked))
         if is_denied and not (result.errors or result.unreadable):
             say(("The check fails because of --deny-warnings.", "bad"))
     unwritten = [f"{path}: {reason}" for path, reason in fixes.failed.items()] if fixes else []
@@ -111,6 +115,15 @@ def check(
     raise SystemExit(0 if is_ok else 1)
 
 
+def _summarize(reports: Sequence[Report], files_checked: int) -> None:
+    errors = [report for report in reports if is_error(report.code)]
+    if reports:
+        subject, first = ("an error", errors[0]) if errors else ("a warning", reports[0])
+        say(f"For more about {subject}, run `{command_line('explain', first.code)}`.")
+    counts = f"{counted(len(errors), 'error')}, {counted(len(reports) - len(errors), 'warning')}"
+    say((f"Checked {counted(files_checked, 'file')}: {counts}.", "strong"))
+
+
 def _selection(snapshot: Snapshot, paths: Sequence[Path]) -> Selection:
     paths = paths or [project_around(snapshot, real_path(Path()))]
     files = [file for path in paths if not os.path.isdir(path) for file in sources_at(path)]
@@ -125,10 +138,10 @@ def _refuse_empty_folders(selection: Selection, result: CheckResult) -> None:
 
 
 def _summary(titles: Iterable[str]) -> str:
-    counted = (
+    parts = (
         title if count == 1 else f"{title} ({count:,} times)" for title, count in Counter(titles).items()
     )
-    return f"{'. '.join(counted)}."
+    return f"{'. '.join(parts)}."
 
 
 def _tell(notes: Iterable[_Note], output_format: OutputFormat | None) -> None:

@@ -12,7 +12,7 @@ from rich.text import Text
 from touba_core.base.codes import is_error
 from touba_core.base.printable import visible
 from touba_core.base.spans import FileSpan
-from touba_core.cli.console import command_line, near_path
+from touba_core.cli.console import near_path
 from touba_core.manifest.file_kinds import SCENARIO_SUFFIX
 from touba_core.project.disk import is_json
 from touba_core.project.host_files import RULES_FILE
@@ -29,7 +29,6 @@ _MAX_SHOWN = 1000
 def show(
     snapshot: Snapshot,
     reports: Iterable[Report],
-    files_checked: int | None = None,
     notes: Mapping[Report, Sequence[str]] | None = None,
 ) -> None:
     """Prints diagnostics on standard error. `notes` has further lines to put under some of them.
@@ -46,17 +45,6 @@ def show(
         )
     if hidden := distinct[_MAX_SHOWN:]:
         console.print(Text(f"{len(hidden):,} more are not shown. `touba check --json` lists every error."))
-    if files_checked is not None:
-        if first := min(distinct, key=lambda report: not is_error(report.code), default=None):
-            subject = "an error" if is_error(first.code) else "a warning"
-            console.print(Text(f"For more about {subject}, run `{command_line('explain', first.code)}`."))
-        errors = sum(is_error(report.code) for report in distinct)
-        counts = f"{counted(errors, 'error')}, {counted(len(distinct) - errors, 'warning')}"
-        console.print(Text(f"Checked {counted(files_checked, 'file')}: {counts}.", "bold"))
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number or 'no'} {noun}{'' if number == 1 else 's'}"
 
 
 def _lines(snapshot: Snapshot, report: Report, notes: Sequence[str]) -> Iterator[Text]:

@@ -13,13 +13,13 @@ from touba_core.base.diagnostic import listing
 from touba_core.cli.console import (
     Refusal,
     command_line,
+    counted,
     indented,
     is_interactive,
     near_path,
     say,
     write_output,
 )
-from touba_core.cli.diagnostics import counted
 from touba_core.cli.inputs import with_lookup
 from touba_core.cli.questions import YES_OR_NO, Declined, choice
 from touba_core.project.disk import real_path

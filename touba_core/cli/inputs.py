@@ -79,11 +79,22 @@ def entries_in(paths: Iterable[Path]) -> list[Path]:
 
 def sources_at(path: Path) -> list[Path]:
     """Lists the sources under a folder, which may have none, or else the named file."""
-    sources = sorted(islice(_sources_under(path), MAX_SOURCES + 1)) if os.path.isdir(path) else [path]
+    if not os.path.isdir(path):
+        return [_real_source(path)]
+    sources = sorted(islice(_sources_under(path), MAX_SOURCES + 1))
     if len(sources) > MAX_SOURCES:
         raise Refusal(f"{path}: this folder holds over {MAX_SOURCES:,} sources. Name smaller folders.")
+    # Resolving a path looks at each folder in it, so that is done once for all the files of a folder.
+    real_folder = functools.cache(real_path)
+    return [
+        _real_source(source) if os.path.islink(source) else real_folder(source.parent) / source.name
+        for source in sources
+    ]
+
+
+def _real_source(source: Path) -> Path:
     # A link that leads nowhere is reported under its own name.
-    return [real_path(source) if os.path.exists(source) else source.absolute() for source in sources]
+    return real_path(source) if os.path.exists(source) else source.absolute()
 
 
 def _sources_under(folder: Path) -> Iterator[Path]:

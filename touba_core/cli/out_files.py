@@ -5,7 +5,6 @@ from __future__ import annotations
 import errno
 import os
 import re
-import tempfile
 from pathlib import Path
 from typing import Literal
 
@@ -63,6 +62,9 @@ def check_writable(path: Path, flag: str, output: Output = "report") -> None:
 
 
 def _try_folder_of(target: Path) -> None:
+    # Imported here because a run that writes no file should not pay for loading it.
+    import tempfile
+
     folder = next(parent for parent in target.parents if os.path.exists(parent))
     with tempfile.TemporaryDirectory(dir=folder, prefix=".touba-", ignore_cleanup_errors=True) as trial:
         # The name itself may be too long for the file system.

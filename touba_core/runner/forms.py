@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 from touba_core.air import model as air
 from touba_core.base.refs import value_name
 from touba_core.manifest import json_values
-from touba_core.manifest.json_tree import parse_json
 from touba_core.manifest.json_values import JsonPath, members_at
 from touba_core.manifest.samples import sample_value
 from touba_core.runner.errors import CannotRunError, InputError
@@ -194,6 +193,9 @@ def read_filled(text: str, schema: Object, key: str | None = None) -> Filled:
     value = value[key] if key else value
     if (wrong := first_violation(value, schema, (key,) if key else ())) is None:
         return Filled([value])
+    # Imported here because only a mistake needs positions.
+    from touba_core.manifest.json_tree import parse_json
+
     root = parse_json(text)
     assert root is not None
     node = root.trail(wrong.path)[-1]

@@ -17,8 +17,6 @@ from touba_core.base.refs import name_of
 from touba_core.project.host_files import host_root
 from touba_core.project.layout import ConfigError
 from touba_core.project.snapshot import Snapshot, UnreadableError
-from touba_core.review.entries import ProjectEntries
-from touba_core.review.settings import find_settings, load_settings, located, module_path, unknown_agents
 from touba_core.runner.errors import InputError
 from touba_core.runner.programs import CompiledProgram
 from touba_core.runner.setup import lowest
@@ -79,12 +77,18 @@ class ProjectSettings:
 
 def read_settings(snapshot: Snapshot, root: Path, agents: Collection[str] = ()) -> ProjectSettings:
     """Reads the settings at a project's root, if it has any. See `read_settings_file`."""
+    # Imported here and below because the run of a named file reads no settings.
+    from touba_core.review.settings import find_settings
+
     path = find_settings(snapshot, root)
     return read_settings_file(snapshot, path, agents) if path else ProjectSettings()
 
 
 def read_settings_file(snapshot: Snapshot, path: Path, agents: Collection[str] = ()) -> ProjectSettings:
     """Reads a settings file, or raises `SettingsError`. `agents` need not be looked for in the sources."""
+    from touba_core.review.entries import ProjectEntries
+    from touba_core.review.settings import load_settings, located, module_path, unknown_agents
+
     try:
         file = load_settings(snapshot, path)
     except UnreadableError as error:

@@ -126,4 +126,5 @@ class Outline:
             and any(len(line.caller.parts) > 1 for line in item.every(tree.CallableBy))
         ):
             self.agents_with_qualified_callers.append(ordinal)
-        self._doubtful_words |= chunk.damage.header_words
+        if chunk.damage.header_words:
+            self._doubtful_words |= chunk.damage.header_words

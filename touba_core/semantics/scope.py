@@ -64,9 +64,10 @@ class Scope:
         return _DOUBTFUL
 
     def symbol(self, name: str) -> Symbol | None:
-        if name not in self.outline.declarations:
+        declared = self.outline.declarations.get(name)
+        if declared is None:
             return None
-        chunk = self.outline.chunks[self.outline.declarations[name][0]]
+        chunk = self.outline.chunks[declared[0]]
         symbol = self._symbols.get(chunk.interface)
         if symbol is None:
             symbol = self._symbols[chunk.interface] = symbol_for(

@@ -141,11 +141,13 @@ def _callable(ref: Ref, resolve: Resolve, declaration: tree.Callable, doubts: se
                     parameters.append(Parameter(written.name.text, _type(written.type, resolve)))
             case tree.Gives():
                 given = _type(clause.type, resolve)
-                result = given if result in (None, given) else UNKNOWN
-            case tree.Do() | tree.Uses():
+                result = given if result is None or result == given else UNKNOWN
+            case tree.Do():
                 pass
             case tree.Description():
                 is_described |= prose(clause.text) != ""
+            case tree.Uses():
+                pass
             case tree.Requires():
                 capabilities += [label.text for label in clause.labels]
             case tree.Secrets():

@@ -188,7 +188,7 @@ def parse_chunk(text: str) -> Chunk:
 
 
 def _interface(text: str, found: tree.Item, damage: Damage) -> str:
-    if isinstance(found, tree.Callable) and damage.clauses <= {"do"} and (body := found.first(tree.Do)):
+    if isinstance(found, tree.Callable) and (body := found.first(tree.Do)) and damage.clauses <= {"do"}:
         line_end = text.find("\n", body.end) + 1 or len(text)
         return text[: body.keyword.end] + "\n" + text[line_end:]
     return text

@@ -9,7 +9,6 @@ import json
 import re
 import string
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from sys import intern
 from typing import NamedTuple
 
@@ -151,8 +150,12 @@ def _with_spaces(blanks: re.Match[str], start: int) -> Rewrite:
 
 INDENT_WIDTH = 4
 
-# Longer lines are not split into words, so that the cache of words stays small.
-_MAX_SPLIT_LINE = 200
+# The kind, text and length of each token in a word, such as `order.cents,`.
+_Parts = tuple[tuple[TokenKind, str, int], ...]
+# Programs repeat their words. An `lru_cache` would cost a tenth of the lexer's time.
+_parts_by_word: dict[str, _Parts] = {}
+# These two keep that cache small. A longer line is not split into words.
+_MAX_WORDS, _MAX_SPLIT_LINE = 4096, 200
 
 _TOKEN = re.compile(
     r"""
@@ -187,7 +190,7 @@ def lex(text: str) -> tuple[list[Line], Token]:
     lines: list[Line] = []
     budget = MAX_NODES
     next_line = owned_to = 0
-    length = len(text)
+    length, has_tabs, has_returns = len(text), "\t" in text, "\r" in text
     for content in text.split("\n"):
         line_start = next_line
         end = line_start + len(content)
@@ -195,7 +198,7 @@ def lex(text: str) -> tuple[list[Line], Token]:
         line_break = "\n"
         if end == length:
             line_break, next_line = "", end
-        elif content and content[-1] == "\r":
+        elif has_returns and content.endswith("\r"):
             content, end, line_break = content[:-1], end - 1, "\r\n"
         code = content.lstrip(" \t")
         if not code or code[0] == "#":
@@ -213,7 +216,8 @@ def lex(text: str) -> tuple[list[Line], Token]:
             raise TooManyTokensError
         tokens[0].prefix = indent if owned_to == line_start else text[owned_to:start]
         tokens.append(new_token("newline", trailing, line_break, end))
-        lines.append(Line(indent, len(indent.expandtabs(INDENT_WIDTH)), tokens))
+        width = len(indent.expandtabs(INDENT_WIDTH)) if has_tabs else start - line_start
+        lines.append(Line(indent, width, tokens))
         owned_to = next_line
     return lines, new_token("newline", text[owned_to:], "", length)
 
@@ -223,29 +227,36 @@ def _kind_of(text: str) -> TokenKind:
     return "float" if kind == "int" and "." in text else kind
 
 
-@lru_cache(maxsize=4096)
-def _parts_of(word: str) -> tuple[tuple[TokenKind, str], ...]:
-    """The kind and text of each token between two spaces, or none if they depend on the rest of the line."""
-    if '"' in word or "#" in word or "\t" in word:
+def _parts_of(word: str) -> _Parts:
+    """The tokens between two spaces, or none if they depend on the rest of the line."""
+    if not word or '"' in word or "#" in word or "\t" in word:
         return ()
-    return tuple([(_kind_of(text), intern(text)) for _, text in _TOKEN.findall(word)])
+    if len(_parts_by_word) >= _MAX_WORDS:
+        _parts_by_word.clear()
+    parts: _Parts
+    if word.isascii() and word.isidentifier():
+        parts = ((_KIND_BY_FIRST_CHARACTER[word[0]], intern(word), len(word)),)
+    else:
+        parts = tuple([(_kind_of(text), intern(text), len(text)) for _, text in _TOKEN.findall(word)])
+    _parts_by_word[word] = parts
+    return parts
 
 
 def _lex_words(code: str, start: int) -> list[Token]:
     """Lexes a line up to its first string, comment or irregular blank. Most lines have none."""
     tokens = []
     for word in code.split(" "):
-        parts = _parts_of(word)
+        parts = _parts_by_word.get(word) or _parts_of(word)
         if not parts:
             break
         prefix = " "
-        for kind, text in parts:
+        for kind, text, length in parts:
             token = Token()
             token.kind = kind
             token.prefix = prefix
             token.text = text
             token.start = start
-            token.end = start = start + len(text)
+            token.end = start = start + length
             tokens.append(token)
             prefix = ""
         start += 1

@@ -61,10 +61,12 @@ class Parser:
 
     def __init__(self, lines: list[Line]) -> None:
         self._lines = lines
+        self._line_count = len(lines)
         self._next_line = 0
         self._level = 0
         self._reported_steps: tuple[int | None, ...] = ()
         self._follows_misplaced_line = False
+        self._forget_line_errors()
         self._was_too_deep = False
         self._had_too_many_levels = False
         self.diagnostics: list[Diagnostic] = []
@@ -262,7 +264,7 @@ class Parser:
             return
         parent_expected_width = self._level * INDENT_WIDTH
         self._level += 1
-        width = self._level * INDENT_WIDTH
+        width = parent_expected_width + INDENT_WIDTH
         indent = " " * width
         self.depth += 1 + extra_depth
         self.nodes += extra_depth
@@ -311,22 +313,24 @@ class Parser:
         index = self._next_line
         if self._follows_misplaced_line and not self.failed:
             self._follows_misplaced_line = False
+        if self._line_has_error:
+            self._forget_line_errors()
         self.line = line = self._lines[index]
         self._tokens = line.tokens
         self.token = line.tokens[0]
-        self.failed = False
+        self._index = 0
         self.nodes += 1
         self._next_line = index = index + 1
-        self.upcoming = self._lines[index] if index < len(self._lines) else None
-        self._index = 0
-        self._line_has_error = False
-        self._looked_for_wrapping = False
+        self.upcoming = self._lines[index] if index < self._line_count else None
+
+    def _forget_line_errors(self) -> None:
+        self.failed = self._line_has_error = self._looked_for_wrapping = False
         self._indentation_error = None
 
     def _skip_line(self) -> None:
         line = self._lines[self._next_line]
         self._next_line = index = self._next_line + 1
-        self.upcoming = self._lines[index] if index < len(self._lines) else None
+        self.upcoming = self._lines[index] if index < self._line_count else None
         self.doubt_line(line)
         self.damage.layout = True
         self.end = line.tokens[-2].end

@@ -190,18 +190,9 @@ _ADD_MODULE_LINE = "Start it with a line such as `module shop.orders`."
 
 def file_diagnostics(file: SourceFile, *, has_module_line: bool) -> Iterator[tuple[int, Diagnostic]]:
     """Yields the syntax errors of each chunk and of the file as a whole, each with its chunk's offset."""
-    start = file.start
-    first_line = file.line(0)[1][start:]
-    # In a file saved with carriage returns alone, the first comment hides the `module` line.
-    if not has_module_line and not LONE_CARRIAGE_RETURN.search(file.text):
-        at = Span(0, len(first_line))
-        message = "This file has no `module` line."
-        remedy = MissingPart("module line")
-        yield start, Diagnostic(Error.AstError, at, message, _ADD_MODULE_LINE, remedy=remedy)
-    if "\t" in first_line and not first_line.strip(" \t"):
-        at = Span(0, len(first_line))
-        message = "A file cannot start with a blank line that holds a tab."
-        yield start, Diagnostic(Error.AstError, at, message, remedy=Rewrite("Remove the blanks", ""))
+    # Finding the first line indexes all lines, so it is done only if that line may be wrong.
+    if not has_module_line or file.start or "\t" in file.chunks[0].text:
+        yield from _first_line_errors(file, has_module_line=has_module_line)
     has_direction_error = False
     placed = zip(file.offsets, file.chunks, strict=False)
     for offset, chunk in compress(placed, map(attrgetter("diagnostics"), file.chunks)):
@@ -210,3 +201,17 @@ def file_diagnostics(file: SourceFile, *, has_module_line: bool) -> Iterator[tup
             if not (is_direction_error and has_direction_error):
                 yield offset, diagnostic
             has_direction_error |= is_direction_error
+
+
+def _first_line_errors(file: SourceFile, *, has_module_line: bool) -> Iterator[tuple[int, Diagnostic]]:
+    start = file.start
+    first_line = file.line(0)[1][start:]
+    at = Span(0, len(first_line))
+    # In a file saved with carriage returns alone, the first comment hides the `module` line.
+    if not has_module_line and not LONE_CARRIAGE_RETURN.search(file.text):
+        message = "This file has no `module` line."
+        remedy = MissingPart("module line")
+        yield start, Diagnostic(Error.AstError, at, message, _ADD_MODULE_LINE, remedy=remedy)
+    if "\t" in first_line and not first_line.strip(" \t"):
+        message = "A file cannot start with a blank line that holds a tab."
+        yield start, Diagnostic(Error.AstError, at, message, remedy=Rewrite("Remove the blanks", ""))

@@ -43,8 +43,11 @@ class Token:
 
 def new_token(kind: TokenKind, prefix: str, text: str, start: int) -> Token:
     token = Token()
-    token.kind, token.prefix, token.text = kind, prefix, text
-    token.start, token.end = start, start + len(text)
+    token.kind = kind
+    token.prefix = prefix
+    token.text = text
+    token.start = start
+    token.end = start + len(text)
     return token
 
 

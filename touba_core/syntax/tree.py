@@ -554,7 +554,7 @@ class Trigger(WithClauses):
     name: Token
 
 
-Declaration = Constant | Memory | Enum | RecordType | Callable | Trigger
+Declaration = Callable | RecordType | Enum | Constant | Memory | Trigger
 Item = ModuleLine | Import | Limits | Declaration | ErrorNode
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import errno
 import os
 import re
-import shutil
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -34,6 +33,9 @@ def which(name: str, folders: Sequence[str] | None = None) -> str | None:
     """The program for a bare command, in `folders` or else on the PATH."""
     if sys.platform == "win32":
         return _which_on_windows(name, os.get_exec_path() if folders is None else folders)
+    # Imported here because a run that starts no process should not pay for loading it.
+    import shutil
+
     return shutil.which(name, path=None if folders is None else os.pathsep.join(folders))
 
 

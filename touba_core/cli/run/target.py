@@ -25,7 +25,6 @@ from touba_core.runner.errors import CannotRunError, InputError
 from touba_core.runner.history import JournalSummary
 from touba_core.runner.plans import PlannedRun, entries_under_profile, planned_run
 from touba_core.runner.programs import compile_file
-from touba_core.runner.project_runs import NoSourcesError, SeveralEntriesError, project_entry
 from touba_core.runner.runs import Options
 from touba_core.runner.settings import ProjectSettings, SettingsError, read_settings, undecided_warning
 from touba_core.runner.setup import files_used, find_setup, lowest, state_root
@@ -52,6 +51,9 @@ class Target(NamedTuple):
 @contextmanager
 def refusing_setup() -> Iterator[None]:
     """Refuses the run if its project, entry or settings cannot be used."""
+    # Imported here and below because the run of a named file looks for no entry.
+    from touba_core.runner.project_runs import NoSourcesError, SeveralEntriesError
+
     try:
         yield
     except NoSourcesError as error:
@@ -104,6 +106,8 @@ def find_target(flags: Flags, lookup: LookupOptions, plan: PlannedRun | None, wa
 
 
 def _project_target(flags: Flags, snapshot: Snapshot, wanted: str | None) -> Target:
+    from touba_core.runner.project_runs import project_entry
+
     folder, profile = flags.get("--project", Path()), flags.get("--profile", DEFAULT_PROFILE)
     if not os.path.isdir(folder):
         raise bad_usage(f"The project {folder} is not a folder.")

@@ -230,7 +230,7 @@ def _one_of(name: Token, noun: str, names: Collection[str]) -> tuple[str, Respel
 
 def _shape_of(c: Context, found: Type) -> _RecordShape | None:
     symbol = c.symbol(found.declaration)
-    is_record = found == APPROVAL or (symbol is not None and not symbol.is_enum)
+    is_record = (symbol is not None and not symbol.is_enum) or found == APPROVAL
     return _RecordShape(c, found, symbol) if is_record else None
 
 
@@ -383,7 +383,8 @@ class Typer:
         The reference toolchain's code for an unknown local depends on where it is, so the caller passes it.
         """
         if (probe := self.c.probe) and probe.expression is expression:
-            probe.visible, probe.expected = list(self.locals.visible.values()), expected and expected.type
+            probe.visible = list(self.locals.visible.values())
+            probe.expected = expected.type if expected else None
         found: Type
         match expression:
             case tree.Name():
@@ -419,7 +420,7 @@ class Typer:
             case _:
                 assert_never(expression)
         self.c.facts.types[expression] = found
-        if expected and not found.fits(expected.type):
+        if expected and found is not expected.type and not found.fits(expected.type):
             report_mismatch(self.c, expression, found, expected)
             return UNKNOWN
         if found is not UNKNOWN:
@@ -469,7 +470,7 @@ class Typer:
     def _binary(self, binary: tree.Binary) -> Type:
         left, right = self.check(binary.left), self.check(binary.right)
         operator = binary.operator.text
-        result = UNKNOWN if UNKNOWN in (left, right) else result_of(operator, left, right)
+        result = UNKNOWN if left is UNKNOWN or right is UNKNOWN else result_of(operator, left, right)
         if result is None:
             message, help = _operand_error(operator, left, right)
             self.c.report(Error.InvalidExpressionOperandType, binary.operator, message, help)

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from touba_core.base.codes import Code, Error, Hint, Warn
 from touba_core.base.diagnostic import Note
+from touba_core.base.light_dataclasses import light_dataclass
 from touba_core.base.refs import Ref
 from touba_core.base.spans import Anchor, Member, Spanned
 from touba_core.base.spelling import did_you_mean, nearest
@@ -17,7 +16,8 @@ from touba_core.syntax.grammar.expressions import UNREADABLE_NAMES
 from touba_core.syntax.tokens import Token
 
 
-class Expected(NamedTuple):
+@light_dataclass(slots=True, frozen=True)
+class Expected:
     type: Type
     # The declaration that asks for this type.
     origin: Spanned | Anchor | None = None
@@ -143,7 +143,8 @@ class Locals:
             self._report_unknown(name, code_if_unknown)
             return UNKNOWN
         self._record(name, local)
-        self._unread.pop(local, None)
+        if local in self._unread:
+            del self._unread[local]
         return local.type
 
     def pass_implicitly(self, target: Token, passed: list[Local]) -> None:

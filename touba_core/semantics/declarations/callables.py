@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from touba_core.base.codes import Code, Error, Hint, Warn
 from touba_core.base.diagnostic import MissingPart, listing, respelt, with_article
+from touba_core.base.light_dataclasses import light_dataclass
 from touba_core.base.refs import Ref
 from touba_core.base.spans import Member, Site, Span
 from touba_core.base.spelling import did_you_mean, nearest
@@ -32,7 +31,8 @@ from touba_core.syntax import tree
 from touba_core.syntax.tokens import Token
 
 
-class UsesLines(NamedTuple):
+@light_dataclass(slots=True, frozen=True)
+class UsesLines:
     # The first line for each target.
     lines: dict[Ref, tree.Uses]
     # The declarations that misspelt lines were probably meant to name.
