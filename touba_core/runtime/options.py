@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import Annotated, Any, Literal, Protocol, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from touba_core.base.light_dataclasses import light_dataclass
 from touba_core.manifest.base_models import Count, Positive, RunLimits
 from touba_core.runtime.cancellation import Cancellation
 from touba_core.runtime.errors import Admission, AdmissionError, RunError
@@ -128,7 +129,7 @@ class Stepper(Protocol[_Frame, _Branch]):
     def branch_ended(self, branch: _Branch) -> None: ...
 
 
-@dataclass
+@light_dataclass()
 class Controls:
     """The answers, functions and callbacks for one segment: from a start or a resume to the next ending."""
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Container, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from itertools import combinations
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -226,7 +227,9 @@ _NEEDS = {
 }
 
 
+@cache
 def option_of(flag: Flag) -> click.Option:
+    """The flag as click's option, which `run`, `resume` and `retry` share."""
     if flag.value is None:
         return click.Option([flag.name], is_flag=True, help=flag.help)
     kind = click.Choice(flag.value.split("|")) if "|" in flag.value else _TYPES.get(flag.value)
