@@ -5,9 +5,10 @@ from __future__ import annotations
 import asyncio
 import json
 import math
+import weakref
 from collections import Counter, defaultdict, deque
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 from touba_core.air.digest import render
 from touba_core.authority.findings import Witness
@@ -188,7 +189,8 @@ def replay(target: Target, execution: Execution, example: Example) -> Replay | N
 
     def new_script() -> _Script:
         scripts.append(_Script(exchanges))
-        return scripts[-1]
+        # A run has cycles, which must not keep the solver's 17 MB until Python next looks for them.
+        return cast("_Script", weakref.proxy(scripts[-1]))
 
     try:
         stage = ScenarioSetup(render(target.analysis.document), manifest_text)

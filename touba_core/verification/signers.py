@@ -99,7 +99,19 @@ def signers_of_calls(
     def is_about(approval: Request, call: Request) -> Formula:
         return call.ref == tool or (is_write(call.ref) and shows_an_argument(logic, approval.arguments, call))
 
-    def with_new(signers: list[Signer], approval: Request) -> list[Signer]:
+    return _SignerWalk(logic, tool, is_about).walk(events, [])
+
+
+class _SignerWalk:
+    """Follows the signers through a run's events.
+
+    As closures, these methods would form a cycle, which would keep the solver's 17 MB after its last use.
+    """
+
+    def __init__(self, logic: Logic, tool: str, is_about: Callable[[Request, Request], Formula]) -> None:
+        self._logic, self._tool, self._is_about = logic, tool, is_about
+
+    def _with_new(self, signers: list[Signer], approval: Request) -> list[Signer]:
         is_granted = approval.succeeds
         older = (
             replace(one, counts=all_of(one.counts, negated(all_of(one.has_served, is_granted))))
@@ -107,63 +119,63 @@ def signers_of_calls(
         )
         return [*older, Signer(approval, is_granted)]
 
-    def walk(body: list[Event], signers: list[Signer]) -> Iterator[tuple[Request, list[Signer]]]:
+    def walk(self, body: list[Event], signers: list[Signer]) -> Iterator[tuple[Request, list[Signer]]]:
         """Updates `signers` in place."""
         for event in body:
             if isinstance(event, Loop):
-                inner = on_entering(event, signers)
-                yield from walk(event.body, inner)
-                signers[:] = [*map(after(event), signers, inner), *inner[len(signers) :]]
+                inner = self._on_entering(event, signers)
+                yield from self.walk(event.body, inner)
+                signers[:] = [*map(self._after(event), signers, inner), *inner[len(signers) :]]
             elif isinstance(event, Request) and event.kind == "approval" and not event.is_for_one_call:
-                signers[:] = with_new(signers, event)
+                signers[:] = self._with_new(signers, event)
             elif isinstance(event, Request) and event.kind == "tool":
-                if event.ref == tool:
+                if event.ref == self._tool:
                     yield (
                         event,
-                        with_new(signers, event.own_approval) if event.own_approval else list(signers),
+                        self._with_new(signers, event.own_approval) if event.own_approval else list(signers),
                     )
                 signers[:] = [
                     replace(
                         one,
                         has_served=any_of(
-                            one.has_served, all_of(event.happens, is_about(one.approval, event))
+                            one.has_served, all_of(event.happens, self._is_about(one.approval, event))
                         ),
                     )
                     for one in signers
                 ]
 
-    def on_entering(loop: Loop, signers: list[Signer]) -> list[Signer]:
+    def _on_entering(self, loop: Loop, signers: list[Signer]) -> list[Signer]:
         """The signers as the earlier iterations of a loop have left them."""
         if not (signers and loop.is_ordered and any(requests_in(loop.body, "approval"))):
             return list(signers)
-        earlier = logic.index(loop.index.variable, loop.index.most)
+        earlier = self._logic.index(loop.index.variable, loop.index.most)
         pairs, entering = [(loop.index.variable, earlier.variable)], list(signers)
         # One round finds who has served, and the next whom a later iteration has then superseded.
         for _ in range(2):
             within = list(entering)
-            deque(walk(loop.body, within), maxlen=0)
+            deque(self.walk(loop.body, within), maxlen=0)
             entering = [
                 Signer(
                     before.approval,
-                    all_of(before.counts, logic.for_all([earlier], substituted(left.counts, pairs))),
-                    any_of(before.has_served, logic.exists([earlier], substituted(left.has_served, pairs))),
+                    all_of(before.counts, self._logic.for_all([earlier], substituted(left.counts, pairs))),
+                    any_of(
+                        before.has_served, self._logic.exists([earlier], substituted(left.has_served, pairs))
+                    ),
                 )
                 for before, left in zip(signers, within, strict=False)
             ]
         return entering
 
-    def after(loop: Loop) -> Callable[[Signer, Signer], Signer]:
+    def _after(self, loop: Loop) -> Callable[[Signer, Signer], Signer]:
         def updated(before: Signer, within: Signer) -> Signer:
             counts, has_served = before.counts, before.has_served
             if within.counts is not counts:
-                counts = all_of(counts, logic.for_all([loop.index], within.counts))
+                counts = all_of(counts, self._logic.for_all([loop.index], within.counts))
             if within.has_served is not has_served:
-                has_served = any_of(has_served, logic.exists([loop.index], within.has_served))
+                has_served = any_of(has_served, self._logic.exists([loop.index], within.has_served))
             return Signer(before.approval, counts, has_served)
 
         return updated
-
-    return walk(events, [])
 
 
 def is_missed(logic: Logic, signer: Signer, call: Request, value: Value) -> Formula:
