@@ -13,6 +13,7 @@ from pygls.lsp.server import LanguageServer
 from touba_core import __version__
 from touba_core.base.printable import visible
 from touba_core.project.disk import is_json
+from touba_core.project.tree_cache import TreeCache
 from touba_core.project.workspace import Workspace
 from touba_core.syntax.source_file import SourceFile
 from touba_lsp.documents import DiskWatch, Document, Documents, View
@@ -31,7 +32,7 @@ class Connection(LanguageServer):
         super().__init__(
             "touba-lsp", __version__, protocol_cls=StrictProtocol, converter_factory=tolerant_converter
         )
-        self.files = Workspace(defers=True)
+        self.files = Workspace(defers=True, trees=TreeCache())
         self.documents = Documents(self.files)
         self.watch = DiskWatch(self.files, self.documents)
         self.long_requests = LongRequests()

@@ -6,6 +6,7 @@ They have no cycles, so reference counting frees them even when the collector no
 from __future__ import annotations
 
 import gc
+from functools import cache
 
 # Counts of new objects. Walking this many takes well under a millisecond.
 _FREEZE_THRESHOLD = 2000
@@ -21,6 +22,14 @@ def resume() -> None:
     gc.freeze()
     gc.set_threshold(_COLLECTION_THRESHOLD)
     gc.enable()
+
+
+@cache
+def free_start_up_garbage() -> None:
+    """Frees 10 MB of classes that `lsprotocol` has discarded. It takes as long as ten keystrokes, so once."""
+    gc.unfreeze()
+    gc.collect()
+    gc.freeze()
 
 
 def freeze_survivors() -> None:

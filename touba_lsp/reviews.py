@@ -8,7 +8,6 @@ from __future__ import annotations
 import asyncio
 import time
 from collections.abc import Callable, Set
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple, cast
@@ -29,18 +28,16 @@ from touba_core.ide.graphs.drawing import Drawing, DrawingLocator, Notice
 from touba_core.project.disk import is_json
 from touba_core.project.program import Program, Report
 from touba_core.project.snapshot import Snapshot
-from touba_core.runner.hosting.child import Child, WorkerDiedError
 from touba_core.syntax.source_file import SourceFile
 from touba_lsp.connection import Connection
 from touba_lsp.diagnostics.scheduling import Diagnostics
 from touba_lsp.documents import Document, View
-from touba_lsp.idle import IdleTimer
+from touba_lsp.helpers import Helpers
 from touba_lsp.settings import EditorSettings
 
 if TYPE_CHECKING:
     from touba_core.ide.authority.review import AuthorityReport
 
-_REVIEWER = "touba_core.ide.authority.reviewer:Reviewer"
 _PAUSE_SECONDS = 0.4
 # The reviewing process holds a second copy of the program, at about 2 MB for each 1,000 lines.
 _MAX_AUTOMATIC_LINES = 30_000
@@ -64,13 +61,10 @@ class LastReview(NamedTuple):
 
 
 class RemoteReviewer:
-    """A `Reviewer` in a child process, which starts at the first call and again if it has ended."""
+    """The methods of the `Reviewer` in the reviewing process."""
 
-    def __init__(self, snapshot: Callable[[], Snapshot]) -> None:
-        self._snapshot = snapshot
-        self._turn = asyncio.Lock()
-        self._child: Child | None = None
-        self._idle = IdleTimer(snapshot, self._stop)
+    def __init__(self, helpers: Helpers, snapshot: Callable[[], Snapshot]) -> None:
+        self._ask, self._snapshot = helpers.review, snapshot
 
     async def summary(self, packed: PackedInput, against: str, open_files: Set[Path]) -> ReviewSummary | None:
         return cast(
@@ -90,31 +84,16 @@ class RemoteReviewer:
     def _texts(self, against: str) -> dict[Path, str]:
         return {path: file.text for path, file in _unsaved(self._snapshot(), against).items()}
 
-    async def _ask(self, *call: object) -> object:
-        # If a cancelled call left its reply unread, the next one would get it.
-        return await asyncio.shield(self._exchange(call))
-
-    async def _exchange(self, call: tuple[object, ...]) -> object:
-        async with self._turn:
-            with self._idle.in_use():
-                if self._child:
-                    with suppress(WorkerDiedError):
-                        return await self._child.call(*call)
-                self._child = Child(_REVIEWER)
-                return await self._child.call(*call)
-
-    def _stop(self) -> None:
-        if self._child:
-            self._child.detach()
-            self._child = None
-
 
 class Reviews:
     """The latest review of each open source, and the timer that renews them."""
 
-    def __init__(self, connection: Connection, diagnostics: Diagnostics, settings: EditorSettings) -> None:
+    def __init__(
+        self, connection: Connection, diagnostics: Diagnostics, settings: EditorSettings, helpers: Helpers
+    ) -> None:
         self._connection, self._diagnostics, self._settings = connection, diagnostics, settings
-        self.reviewer = RemoteReviewer(lambda: connection.documents.snapshot)
+        self._helpers = helpers
+        self.reviewer = RemoteReviewer(helpers, lambda: connection.documents.snapshot)
         self._known: WeakKeyDictionary[Document, LastReview] = WeakKeyDictionary()
         self._routed: WeakKeyDictionary[Program, dict[Ref | None, tuple[ReviewInput, Drawing]]] = (
             WeakKeyDictionary()
@@ -207,6 +186,10 @@ class Reviews:
             self._renewal = asyncio.create_task(self._renew_all())
 
     async def _renew_all(self) -> None:
+        with self._helpers.reviewing():
+            await self._renew_while_due()
+
+    async def _renew_while_due(self) -> None:
         while self._is_due and not self._connection.protocol.is_shut_down:
             # A review reads whole programs and their importers, which must not be parsed all at once.
             await self._diagnostics.sweep.finished.wait()

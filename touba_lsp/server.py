@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from touba_core.project.snapshot import Snapshot
 from touba_lsp.connection import Connection
 from touba_lsp.diagnostics.scheduling import Diagnostics
+from touba_lsp.helpers import Helpers
 from touba_lsp.previews import Previews
 from touba_lsp.reviews import Reviews
 from touba_lsp.running.state import ServerRuns
@@ -26,8 +27,9 @@ class ToubaServer(Connection):
         self.previews = Previews(self)
         self.settings = EditorSettings()
         self.runs = ServerRuns(self, self.diagnostics, self.settings)
-        self.reviews = Reviews(self, self.diagnostics, self.settings)
-        self.verifications = Verifications(self, self.diagnostics, self.settings)
+        helpers = Helpers(lambda: self.documents.snapshot)
+        self.reviews = Reviews(self, self.diagnostics, self.settings, helpers)
+        self.verifications = Verifications(self, self.diagnostics, self.settings, helpers)
 
         self.watch.on_change = self.diagnostics.recheck_all
         self.diagnostics.on_change = self.settings.on_change = self._renew_after_pause

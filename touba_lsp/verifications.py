@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,11 +18,11 @@ from touba_core.project.disk import is_json
 from touba_core.project.host_files import RULES_FILE
 from touba_core.project.program import Related, Report
 from touba_core.project.snapshot import Snapshot
-from touba_core.runner.hosting.child import Child, WorkerDiedError, WorkerError
+from touba_core.runner.hosting.child import WorkerError
 from touba_lsp.connection import Connection
 from touba_lsp.diagnostics.scheduling import Diagnostics
 from touba_lsp.documents import View
-from touba_lsp.idle import IdleTimer
+from touba_lsp.helpers import Helpers, StoppedError
 from touba_lsp.settings import EditorSettings
 
 if TYPE_CHECKING:
@@ -30,7 +30,6 @@ if TYPE_CHECKING:
     from touba_core.ide.verification.summary import Problem, RouteLine, RuleSummary, VerificationSummary
     from touba_core.ide.verification.tracking import MarkTracker
 
-_SERVICE = "touba_core.ide.verification.service:VerificationService"
 # A little longer than the pause of reviews, which take less time and so go first.
 _PAUSE_SECONDS = 0.5
 _MAX_AUTOMATIC_LINES = 30_000
@@ -42,65 +41,29 @@ TOO_LARGE = "the project is very large"
 _FAILED = "the verifier failed; the server's log has the cause"
 
 
-class _Abandoned(Exception):
-    """A call was given up for a newer one."""
-
-
 class _RemoteService:
-    """A `VerificationService` in a child process, which starts at the first call and again if it is gone."""
+    """The `VerificationService` in the verifying process, with a period of grace for an unwanted call."""
 
-    def __init__(self, snapshot: Callable[[], Snapshot]) -> None:
-        self._child: Child | None = None
-        self._idle = IdleTimer(snapshot, self.stop)
-        self._abandoned = asyncio.Event()
+    def __init__(self, helpers: Helpers) -> None:
+        self._helpers = helpers
         self._started_at = 0.0
         self._timer: asyncio.TimerHandle | None = None
-        # The calls of abandoned processes, which end once those have exited.
-        self._calls: set[asyncio.Task[Any]] = set()
 
     async def ask(self, *arguments: object) -> Any:
-        """Raises `_Abandoned`, `WorkerError` or `OSError`. Calls must not overlap."""
-        with self._idle.in_use():
-            if self._child:
-                with suppress(WorkerDiedError):
-                    return await self._call(self._child, arguments)
-            self._child = Child(_SERVICE)
-            return await self._call(self._child, arguments)
+        """Raises `StoppedError`, `WorkerError` or `OSError`. Calls must not overlap."""
+        self._started_at = time.monotonic()
+        try:
+            return await self._helpers.verify(*arguments)
+        finally:
+            if self._timer:
+                self._timer.cancel()
+                self._timer = None
 
     def abandon(self) -> None:
         """Gives up the call that is under way, unless it ends within its period of grace."""
         if self._timer is None:
             delay = self._started_at + _GRACE_SECONDS - time.monotonic()
-            self._timer = asyncio.get_running_loop().call_later(delay, self.stop)
-
-    def stop(self) -> None:
-        self._abandoned.set()
-        if self._child:
-            self._child.detach()
-            self._child = None
-
-    async def _call(self, child: Child, arguments: tuple[object, ...]) -> Any:
-        self._abandoned, self._started_at = asyncio.Event(), time.monotonic()
-        call = asyncio.create_task(child.call(*arguments))
-        giving_up = asyncio.create_task(self._abandoned.wait())
-        self._calls.add(call)
-        call.add_done_callback(self._forget)
-        try:
-            await asyncio.wait([call, giving_up], return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            giving_up.cancel()
-            if self._timer:
-                self._timer.cancel()
-                self._timer = None
-        if self._abandoned.is_set():
-            raise _Abandoned
-        return call.result()
-
-    def _forget(self, call: asyncio.Task[Any]) -> None:
-        self._calls.discard(call)
-        # Or asyncio would log the death of an abandoned process.
-        if not call.cancelled():
-            call.exception()
+            self._timer = asyncio.get_running_loop().call_later(delay, self._helpers.stop_verifier)
 
 
 class TrackedProblem(NamedTuple):
@@ -153,9 +116,11 @@ class Project:
 class Verifications:
     """The latest verification of each project, and the timer that renews them."""
 
-    def __init__(self, connection: Connection, diagnostics: Diagnostics, settings: EditorSettings) -> None:
+    def __init__(
+        self, connection: Connection, diagnostics: Diagnostics, settings: EditorSettings, helpers: Helpers
+    ) -> None:
         self._connection, self._diagnostics, self._settings = connection, diagnostics, settings
-        self._service = _RemoteService(lambda: connection.documents.snapshot)
+        self._helpers, self._service = helpers, _RemoteService(helpers)
         # By their roots, those of open files first.
         self._projects: dict[Path, Project] = {}
         self._timer: asyncio.TimerHandle | None = None
@@ -206,7 +171,7 @@ class Verifications:
             self._timer = loop.call_later(_PAUSE_SECONDS, self._start_survey)
             self._overdue_timer = self._overdue_timer or loop.call_later(_OVERDUE_SECONDS, self._mark_overdue)
         elif self._projects:
-            self._service.stop()
+            self._helpers.stop_verifier()
             self._replace_projects({})
         self._progressed.set()
 
@@ -267,11 +232,14 @@ class Verifications:
             self._worker = asyncio.create_task(self._work())
 
     async def _work(self) -> None:
-        while not self._connection.protocol.is_shut_down and (job := next(self._jobs(), None)):
+        while True:
+            await self._helpers.wait_for_verifiers_turn()
+            if self._connection.protocol.is_shut_down or (job := next(self._jobs(), None)) is None:
+                return
             project, tool = job
             self._under_way = project.input, tool is not None
             try:
-                with suppress(_Abandoned):
+                with suppress(StoppedError):
                     await (self._find_routes(project, tool) if tool else self._verify(project))
             finally:
                 self._under_way = None

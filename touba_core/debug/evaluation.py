@@ -69,7 +69,7 @@ def lower_expression(checked: LoneExpression, module: Module) -> CompiledExpress
     chunk, value = checked.chunk, checked.value
     assert chunk.item is not None
     assert value is not None
-    source = CheckedItem(Item(module.path, 0, chunk, chunk.item, checked.facts), _locator(module))
+    source = CheckedItem(Item(module.path, 0, chunk, checked.facts), _locator(module))
     lowering = ExpressionBuilder(source, "evaluated")
     handle, node = lowering.lower(value), air.GiveNode(id="give")
     graph = air.Graph(

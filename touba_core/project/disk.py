@@ -19,6 +19,7 @@ from typing import NamedTuple
 
 from touba_core.base.cooperative import Steps, checkpoint
 from touba_core.base.paths import MAY_IGNORE_CASE, as_stored, differ_only_in_case
+from touba_core.project.tree_cache import TreeCache
 from touba_core.syntax.limits import MAX_CHARACTERS
 from touba_core.syntax.source_file import BYTE_ORDER_MARK, PlainFile, SourceFile, parse, parsing
 
@@ -110,8 +111,8 @@ class DiskEntry:
     # Set by a failed attempt to read or to search something that is there.
     fault: Unreadable | None = None
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, trees: TreeCache | None = None) -> None:
+        self.path, self._trees = path, trees
         self.stamp = _stamp(path)
         self._is_stamp_recent = _is_recent(self.stamp)
 
@@ -160,12 +161,19 @@ class DiskEntry:
 
     @cached_property
     def source(self) -> SourceFile | Unreadable:
-        return file_of(self.path, self.text) if isinstance(self.text, str) else self.text
+        return self._kept(file_of(self.path, self.text)) if isinstance(self.text, str) else self.text
 
     def parsing(self) -> Steps[None]:
         if "source" not in vars(self) and not is_json(self.path) and isinstance(self.text, str):
             # A request may have asked for it between two steps.
-            vars(self).setdefault("source", (yield from parsing(self.text)))
+            vars(self).setdefault("source", self._kept((yield from parsing(self.text))))
+
+    def _kept(self, file: SourceFile) -> SourceFile:
+        kept = self._trees.evictable(file) if self._trees else file
+        if isinstance(self.text, str):
+            # It would otherwise join its chunks into a second copy.
+            kept.text = self.text
+        return kept
 
     @cached_property
     def module_name(self) -> str | None:
@@ -206,8 +214,10 @@ class DiskEntry:
 
 
 class Disk:
-    def __init__(self, entries: dict[Path, DiskEntry] | None = None) -> None:
-        self._entries = entries or {}
+    """The entries that were looked at. With `trees`, their sources keep only as many trees as that allows."""
+
+    def __init__(self, entries: dict[Path, DiskEntry] | None = None, trees: TreeCache | None = None) -> None:
+        self._entries, self._trees = entries or {}, trees
         self._walks: dict[tuple[Path, str], tuple[list[Path], str | None]] = {}
         self._sources: dict[Path, set[Path]] = {}
         self._by_module: dict[Path, dict[str | None, list[Path]]] = {}
@@ -218,7 +228,7 @@ class Disk:
     def __getitem__(self, path: Path) -> DiskEntry:
         entry = self._entries.get(path)
         if entry is None:
-            entry = self._entries[path] = DiskEntry(path)
+            entry = self._entries[path] = DiskEntry(path, self._trees)
         return entry
 
     def walk(self, root: Path, suffix: str) -> tuple[list[Path], bool]:
@@ -306,7 +316,7 @@ class Disk:
 
     def without(self, paths: Iterable[Path]) -> Disk:
         stale = set(paths)
-        return Disk({path: entry for path, entry in self._entries.items() if path not in stale})
+        return Disk({path: entry for path, entry in self._entries.items() if path not in stale}, self._trees)
 
 
 @dataclass(frozen=True)

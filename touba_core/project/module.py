@@ -15,12 +15,15 @@ from touba_core.base.codes import Error, Hint
 from touba_core.base.diagnostic import Diagnostic
 from touba_core.base.refs import Ref
 from touba_core.base.spans import FileSpan, Span, Spanned
+from touba_core.project.tree_cache import EvictableChunk, TreeHolder
 from touba_core.semantics.facts import Facts, References
 from touba_core.semantics.scope import Scope
 from touba_core.semantics.symbols import Symbol
 from touba_core.syntax import tree
 from touba_core.syntax.chunk import Chunk
 from touba_core.syntax.source_file import SourceFile, file_diagnostics
+
+_NO_NODE = tree.ErrorNode(0, 0)
 
 
 class Item(NamedTuple):
@@ -29,8 +32,14 @@ class Item(NamedTuple):
     path: Path
     offset: int
     chunk: Chunk
-    node: tree.Item
     facts: Facts | None
+    # While this is held, a `TreeCache` cannot replace the nodes that have been read from the item.
+    holder: TreeHolder | None = None
+
+    @property
+    def node(self) -> tree.Item:
+        """Its syntax tree, which for a closed file may have to be parsed again. A gap has an empty one."""
+        return self.chunk.item or _NO_NODE
 
     @property
     def symbol(self) -> Symbol | None:
@@ -75,14 +84,14 @@ class Module:
 
     @cached_property
     def _chunk_indices(self) -> list[int]:
-        return list(compress(count(), map(attrgetter("item"), self.file.chunks)))
+        return list(compress(count(), map(attrgetter("interface"), self.file.chunks)))
 
     def item(self, ordinal: int) -> Item:
         index = self._chunk_indices[ordinal]
         chunk = self.file.chunks[index]
-        assert chunk.item is not None
+        holder = chunk.holder() if isinstance(chunk, EvictableChunk) else None
         facts = self.declarations.get(chunk) or self.header.get(ordinal)
-        return Item(self.path, self.file.offsets[index], chunk, chunk.item, facts)
+        return Item(self.path, self.file.offsets[index], chunk, facts, holder)
 
     def items(self) -> Iterator[Item]:
         return map(self.item, range(len(self._chunk_indices)))
@@ -90,7 +99,7 @@ class Module:
     def item_at(self, offset: int) -> Item | None:
         index = self.file.index_at(offset)
         ordinal = bisect_left(self._chunk_indices, index)
-        return self.item(ordinal) if self.file.chunks[index].item else None
+        return self.item(ordinal) if self.file.chunks[index].interface else None
 
     def declaration(self, name: str) -> Item | None:
         found = self.scope.outline.declarations.get(name)
@@ -134,8 +143,9 @@ class Module:
 
     def _may_have_module_line(self) -> bool:
         outline = self.scope.outline
-        starts_unreadably = bool(outline.chunks) and isinstance(outline.chunks[0].item, tree.ErrorNode)
-        return bool(outline.module_lines) or outline.is_refused or starts_unreadably
+        if outline.module_lines or outline.is_refused:
+            return True
+        return bool(outline.chunks) and isinstance(outline.chunks[0].item, tree.ErrorNode)
 
     def unused_imports(self) -> Iterator[tuple[int, Diagnostic]]:
         imports = self.scope.outline.imports

@@ -16,6 +16,7 @@ from touba_core.project.disk import DiskEntry, Files, Unreadable
 from touba_core.project.layout import Layout, ModuleSearch, search_among
 from touba_core.project.missing_modules import missing_module
 from touba_core.project.module import Module
+from touba_core.project.tree_cache import EvictableChunk
 from touba_core.semantics.declarations.check import check_declaration
 from touba_core.semantics.facts import Facts
 from touba_core.semantics.header import Exports, MissingModule, check_header
@@ -40,6 +41,14 @@ class ResolvedModule(NamedTuple):
     inputs: ScopeInputs
     scope: Scope
     header: dict[int, Facts]
+
+
+def _are_same(first: dict[int, Facts], second: dict[int, Facts]) -> bool:
+    """Whether two checks of one header have found no fault, and the same meanings."""
+    pairs = ((first[ordinal], second[ordinal]) for ordinal in first)
+    return first.keys() == second.keys() and all(
+        one.meanings == other.meanings and not (one.diagnostics or other.diagnostics) for one, other in pairs
+    )
 
 
 class _CheckedModule(NamedTuple):
@@ -73,7 +82,13 @@ class CheckCache:
         if last and last.inputs == inputs:
             return last
         scope = Scope(inputs.module, inputs.outline, inputs.imported, last.scope if last else None)
-        found = ResolvedModule(inputs, scope, check_header(scope, inputs.missing_modules, inputs.exports))
+        header = check_header(scope, inputs.missing_modules, inputs.exports)
+        # An edit to one interface comes here for every importer, while older snapshots keep their results.
+        if last and last.scope.names == scope.names:
+            scope.names = last.scope.names
+            if last.scope.outline is scope.outline and _are_same(last.header, header):
+                header = last.header
+        found = ResolvedModule(inputs, scope, header)
         self._resolved[inputs.outline.path] = found
         return found
 
@@ -96,6 +111,9 @@ class CheckCache:
             facts = cached.get(chunk)
             if facts and (same_scopes or facts.lookups.still_hold(environment)):
                 declarations[chunk] = facts
+            elif isinstance(chunk, EvictableChunk):
+                yield
+                declarations[chunk] = chunk.check(environment)
             elif isinstance(chunk.item, tree.Declaration):
                 yield
                 declarations[chunk] = check_declaration(chunk, chunk.item, environment)
@@ -220,6 +238,12 @@ class ModuleResolver:
         """The paths of the files that were read."""
         return (path for search in self._searches.values() for path in search.hits)
 
+    def names_of(self, path: Path) -> Iterator[str]:
+        """The names for which a search has found this file."""
+        for name in self._dependents.of_path.get(path, ()):
+            if (search := self._searches.get(name)) and search.outline and search.outline.path == path:
+                yield name
+
     def scope(self, name: str) -> Scope | None:
         return self._resolved(name).scope if self.search(name).outline else None
 
@@ -294,6 +318,15 @@ class ModuleResolver:
 
         names = depth_first(to_walk(roots), lambda name: to_walk(self._imports(name)))
         return [module for module in map(self.module, names) if module.errors]
+
+    def are_settled(self, roots: Iterable[str]) -> bool:
+        """Whether these modules and all that they import are checked, and no search for one was ambiguous."""
+        return self._results.settled.issuperset(roots)
+
+    def summarize(self, roots: Iterable[str]) -> None:
+        """Makes sure that `leads_to` has an answer for these modules."""
+        for root in roots:
+            self._import_summary(root)
 
     def leads_to(self, roots: Iterable[str], name: str) -> bool | None:
         """Whether this module is among these and all that they import, or None if only a walk can tell."""

@@ -193,6 +193,29 @@ class Program:
         given = self._explicit_load
         return given if given.modules else _ImportLoader(self._resolver).load(self.entry.path)
 
+    def name_of(self, path: Path) -> str | None:
+        """The name under which the program loads a file, if it does.
+
+        A search asks this of every module's program, so it seldom walks the imports.
+        """
+        if self._is_ordinary:
+            self._resolver.summarize(self.modules.roots)
+            names = [name for name in self._resolver.names_of(path) if name in self.modules]
+            if len(names) < 2:
+                return next(iter(names), None)
+        return next((name for name, outline in self.load.modules.items() if outline.path == path), None)
+
+    @property
+    def has_absences(self) -> bool:
+        """Whether an import finds no module. That is an error, so most programs need no walk to tell."""
+        is_sound = self._is_ordinary and not self._resolver.modules_with_errors(self.modules.roots)
+        return bool((self.layout.preloaded or not is_sound) and self.load.absences)
+
+    @property
+    def _is_ordinary(self) -> bool:
+        """Whether its modules are known to be just those that searches for their names find."""
+        return not self._explicit_load.modules and self._resolver.are_settled(self.modules.roots)
+
     @cached_property
     def linked_refs(self) -> set[Ref]:
         return linked_refs(self.entry.name, self._resolver.link_input)

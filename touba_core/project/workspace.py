@@ -9,6 +9,7 @@ from touba_core.project.disk import Disk, Files, file_of
 from touba_core.project.layout import LookupOptions
 from touba_core.project.module_cache import ModuleCache
 from touba_core.project.snapshot import Snapshot
+from touba_core.project.tree_cache import TreeCache
 from touba_core.syntax.source_file import SourceFile
 
 
@@ -16,14 +17,18 @@ class Workspace:
     """Produces a new snapshot after each change.
 
     With `defers`, an open file does not wait for all its imports to be checked: see `Snapshot.program`.
+    With `trees`, the syntax trees of closed files are kept only in that cache.
     """
 
-    def __init__(self, options: LookupOptions | None = None, *, defers: bool = False) -> None:
+    def __init__(
+        self, options: LookupOptions | None = None, *, defers: bool = False, trees: TreeCache | None = None
+    ) -> None:
+        self._trees = trees
         self._defers = defers
         self._options = options or LookupOptions()
         self._module_cache = ModuleCache()
         self._scratch_folder: Path | None = None
-        self._advance(Files({}, Disk()))
+        self._advance(Files({}, Disk(trees=self._trees)))
 
     def _advance(self, files: Files) -> None:
         self.snapshot = Snapshot(
@@ -54,7 +59,7 @@ class Workspace:
         self.snapshot.keep_only(project_files)
         # With a folder open, the disk's entries are how new files get noticed.
         if not buffers and self._scratch_folder is None:
-            self._advance(Files({}, Disk()))
+            self._advance(Files({}, Disk(trees=self._trees)))
 
     def set_scratch_folder(self, folder: Path | None) -> None:
         """Sets the folder from which a buffer that has no file resolves its imports."""

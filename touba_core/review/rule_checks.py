@@ -181,9 +181,9 @@ class RuleChecker:
         for rule in self.rules:
             if (tool := self._tool_of(rule)) and (when := rule.get("when")) and when.string:
                 checked = tool.expression(when.string)
-                if checked.value and (node := checked.chunk.item):
+                if checked.value and checked.chunk.item:
                     offset = self._within(when, checked.span(checked.value)).start - checked.value.start
-                    yield tool.program, Item(self.path, offset, checked.chunk, node, checked.facts)
+                    yield tool.program, Item(self.path, offset, checked.chunk, checked.facts)
 
     def _tool_of(self, rule: JsonNode) -> ToolScope | None:
         ref = rule.get("tool")

@@ -47,6 +47,8 @@ class RuleResult(NamedTuple):
     at: Located | None = None
     witness: Witness | None = None
     hidden: NotShown | None = None
+    # It is undecided only because of an error that has a diagnostic of its own, in whichever file.
+    follows_from_error: bool = False
 
     def report(self) -> Report | None:
         """The diagnostic of a rule that is not proved: on its statement, or else on the rule."""

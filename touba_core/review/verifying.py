@@ -15,7 +15,7 @@ from pydantic import BaseModel
 
 from touba_core.authority.analysis import Analysis
 from touba_core.authority.findings import Witness, named
-from touba_core.base.codes import Warn
+from touba_core.base.codes import Warn, is_error
 from touba_core.base.spans import FileSpan
 from touba_core.compiler.linker import LoweringCache, compile_program
 from touba_core.manifest.json_places import problem_span
@@ -94,6 +94,8 @@ class _Verifier:
         self._result = Verification(project.root, rules, manifest, [], [], [], [], [], [], [], [], [])
         self._locator = _Locator(project)
         self._conditions = ConditionCompiler()
+        # By a rule's name, what is wrong with it.
+        self._problems: dict[str, list[Report]] = {}
         self._importers = project.with_importers(self._files) if self._is_partial else set()
 
     def run(self, solve: Solve, *, needs_valid_files: bool) -> Verification:
@@ -121,22 +123,27 @@ class _Verifier:
             if verdict and (is_whole or verdict.verdict != "proved"):
                 result.rules.append(self._rule_result(verdict, span))
             else:
-                result.rules.append(RuleResult(one.name, one.tool, span, "unknown", self._obstacle(rule)))
+                reason, causes = self._obstacle(one, rule)
+                follows = any(is_error(cause.code) for cause in causes)
+                result.rules.append(
+                    RuleResult(one.name, one.tool, span, "unknown", reason, follows_from_error=follows)
+                )
         self._add_findings(report, is_whole=is_whole)
         return result._replace(errors=in_file_order(result.errors), advice=in_file_order(result.advice))
 
-    def _obstacle(self, rule: Rule | None) -> str:
-        """Says why the solver was not asked about a rule, or why its proof does not count."""
+    def _obstacle(self, written: WrittenRule, rule: Rule | None) -> tuple[str, Sequence[Report]]:
+        """Says why a rule was not solved or its proof does not count, with the diagnostics behind that."""
         result = self._result
         if result.errors:
-            return f"There is an error in `{result.errors[0].span.path.name}`, so not every run is known."
+            name = result.errors[0].span.path.name
+            return f"There is an error in `{name}`, so not every run is known.", result.errors
         if result.unreadable:
-            return "A file of the project cannot be read, so not every run is known."
+            return "A file of the project cannot be read, so not every run is known.", ()
         if rule is None:
-            return "It names something that the program does not have."
-        if others := [one.span.path for one in result.invalid if one.span.path != result.rules_file]:
-            return f"`{others[0].name}` is not valid, so not every run is known."
-        return "The project has no entry."
+            return "It names something that the program does not have.", self._problems[written.name]
+        if others := [one for one in result.invalid if one.span.path != result.rules_file]:
+            return f"`{others[0].span.path.name}` is not valid, so not every run is known.", others
+        return "The project has no entry.", ()
 
     # The files
 
@@ -188,6 +195,7 @@ class _Verifier:
 
     def _rule(self, written: WrittenRule, node: JsonNode, checker: RuleChecker) -> Rule | None:
         problems, tool = list(checker.reports(node)), checker.tool_scope(written.tool)
+        self._problems[written.name] = problems
         # An error in a source may be what hides a name, so the rules file is not blamed for it.
         self._result.invalid.extend(() if self._result.errors else problems)
         if problems or tool is None or tool.program.errors:

@@ -34,10 +34,10 @@ def needs_in(programs: Iterable[Program], others: Iterable[Item] = ()) -> Needs:
             needs.run_limits[name] = min(value, needs.run_limits.get(name, value))
     items |= _by_ref(others)
     for ref, item in items.items():
-        if isinstance(item.node, tree.Trigger):
+        if ref_kind(ref) == "trigger" and isinstance(item.node, tree.Trigger):
             needs.triggers[ref] = _trigger(item, item.node, items)
-        elif isinstance(item.node, tree.Callable) and item.node.kind == "tool":
-            needs.tools[ref] = _tool(item, item.node)
+        elif ref_kind(ref) == "tool":
+            needs.tools[ref] = _tool(item)
     for ref in items:
         if ref_kind(ref) == "agent":
             needs.agents[ref] = secrets_in_reach(
@@ -63,12 +63,12 @@ def _limits(blocks: Iterable[tree.Limits]) -> Iterator[tuple[str, int]]:
             yield setting.name.text, value
 
 
-def _tool(item: Item, tool: tree.Callable) -> ToolNeeds:
+def _tool(item: Item) -> ToolNeeds:
     assert item.symbol is not None
     return tool_needs(
         _parameters(item),
-        [label.text for line in tool.every(tree.Requires) for label in line.labels],
-        [handle.text for line in tool.every(tree.Secrets) for handle in line.handles],
+        list(item.symbol.capabilities),
+        list(item.symbol.secrets),
         [(str(memory), mode) for memory, mode in item.symbol.accesses],
     )
 

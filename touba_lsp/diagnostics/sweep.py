@@ -25,6 +25,7 @@ from touba_lsp import gc_tuning
 from touba_lsp.connection import Connection
 from touba_lsp.diagnostics.delivery import Delivery
 from touba_lsp.documents import Document, View
+from touba_lsp.helpers import is_large
 
 _PAUSE_SECONDS = 0.25
 # A message that arrives meanwhile waits this long, and for the step that has begun.
@@ -147,11 +148,13 @@ class Sweep:
     def _steps(self) -> Steps[None]:
         documents, started = self._connection.documents, time.monotonic()
         snapshot, open_paths = documents.snapshot, {document.path for document in documents}
+        sources = yield from in_steps(lambda: list(workspace_files(snapshot, documents.folders)))
+        if is_large(snapshot):
+            gc_tuning.free_start_up_garbage()
         for document in [document for document in documents if not is_json(document.path)]:
             for _ in self._guarded(self._check_imports(document)):
                 self._progress.report(started, f"the imports of {document.path.name}")
                 yield
-        sources = yield from in_steps(lambda: list(workspace_files(snapshot, documents.folders)))
         closed = [path for path in dict.fromkeys(sources) if path not in open_paths]
         for done, path in enumerate(closed):
             self._progress.report(started, f"{done:,} of {len(closed):,} files", done / len(closed))

@@ -13,7 +13,7 @@ from touba_core.authority.call_graph import CallSite
 from touba_core.authority.findings import Finding, named, quoted
 from touba_core.base.refs import module_of, name_of, ref_kind
 from touba_core.base.sequences import present
-from touba_core.compiler.linker import compile_program
+from touba_core.compiler.linker import LoweringCache, compile_program
 from touba_core.ide.authority.inputs import HoverLine, Lenses, ReviewInput, Route, SearchGaps
 from touba_core.ide.authority.since import Compared
 from touba_core.review import wording
@@ -40,12 +40,12 @@ class ToolRoute(NamedTuple):
 class Review:
     """The analysis of one program under its manifest, with the reviews of programs that call into it."""
 
-    def __init__(self, given: ReviewInput) -> None:
+    def __init__(self, given: ReviewInput, lowered: LoweringCache | None = None) -> None:
         self.input = given
         found = None if given.manifest_text is None else parsed_manifest(given.manifest_text)
         self._manifest_error = found if isinstance(found, str) else None
         manifest, options = None if isinstance(found, str) else found, with_raised_limits(given.limits)
-        self.analysis = Analysis(compile_program(given.program), manifest, options)
+        self.analysis = Analysis(compile_program(given.program, lowered), manifest, options)
         self.rows = RowBuilder(self.analysis, given.program)
         self.related: list[Review] = []
 

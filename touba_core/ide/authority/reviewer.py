@@ -9,12 +9,14 @@ from pathlib import Path
 
 from touba_core.base.codes import Warn
 from touba_core.base.refs import Ref
+from touba_core.compiler.linker import LoweringCache
 from touba_core.ide.authority.inputs import PackedInput, ReviewInput, ReviewSummary, SearchGaps, sources_of
 from touba_core.ide.authority.review import AuthorityReport, Review, hover_lines, report_on
 from touba_core.ide.authority.since import BufferComparer, Compared
 from touba_core.ide.graphs.drawing import Drawing
 from touba_core.ide.graphs.routes import with_routes
 from touba_core.project.disk import file_of
+from touba_core.project.tree_cache import TreeCache
 from touba_core.project.workspace import Workspace
 from touba_core.review.analyses import WarningSet
 from touba_core.review.places import LocatedFinding
@@ -25,11 +27,12 @@ class Reviewer:
     """Answers the server's requests. An answer is None if the program no longer compiles here."""
 
     def __init__(self) -> None:
-        self._workspace = Workspace()
+        self._trees = TreeCache()
+        self._workspace = Workspace(trees=self._trees)
         # Each program is cached separately, so an edit keeps the reviews of those that do not import it.
         self._reviews: dict[Path, tuple[PackedInput, Review]] = {}
         self._related: dict[Path, list[Path]] = {}
-        self._comparer = BufferComparer()
+        self._comparer = BufferComparer(self._trees)
 
     def summary(
         self, packed: PackedInput, against: str, open_files: Set[Path], unsaved: Mapping[Path, str]
@@ -65,30 +68,40 @@ class Reviewer:
     def _review(self, packed: PackedInput) -> Review | None:
         self._related[packed.entry] = [other.entry for other in packed.related]
         self._workspace.refresh()
-        own, *others = map(self._alone, (packed._replace(related=(), gaps=SearchGaps()), *packed.related))
+        programs, lowered = (packed._replace(related=(), gaps=SearchGaps()), *packed.related), LoweringCache()
+        for path in self._workspace.snapshot.files.buffers.keys() - set[Path]().union(
+            *(one.texts for one in programs)
+        ):
+            self._workspace.close_buffer(path)
+        own, *others = (self._alone(one, lowered) for one in programs)
         related, gaps = list(filter(None, others)), packed.gaps
         if len(related) < len(others):
             gaps = replace(gaps, has_unlisted_files=True)
         return own and own.with_related(related, gaps)
 
-    def _alone(self, packed: PackedInput) -> Review | None:
+    def _alone(self, packed: PackedInput, lowered: LoweringCache) -> Review | None:
         known, review = self._reviews.get(packed.entry, (None, None))
         if known != packed:
             if (given := self._unpacked(packed)) is None:
                 return None
-            self._reviews[packed.entry] = packed, (review := Review(given))
+            self._reviews[packed.entry] = packed, (review := Review(given, lowered))
         return review
 
     def _compared(self, packed: PackedInput, against: str, unsaved: Mapping[Path, str]) -> Compared | None:
         return self._comparer.compare(packed.entry, against, unsaved, packed.texts) if against else None
 
     def _unpacked(self, packed: PackedInput) -> ReviewInput | None:
-        workspace, buffers = self._workspace, self._workspace.snapshot.files.buffers
-        workspace.set_scratch_folder(packed.scratch_folder)
-        for path in buffers.keys() - packed.texts.keys():
-            workspace.close_buffer(path)
+        """Rebuilds a program. Those of one request share the modules whose texts they have in common."""
+        workspace = self._workspace
+        if workspace.snapshot.scratch_folder != packed.scratch_folder:
+            workspace.set_scratch_folder(packed.scratch_folder)
         for path, text in packed.texts.items():
-            workspace.set_buffer(path, file_of(path, text, self._last_file(path)))
+            if (buffer := workspace.snapshot.files.buffers.get(path)) is None or buffer.text != text:
+                last = self._last_file(path)
+                is_same = last is not None and last.text == text
+                workspace.set_buffer(
+                    path, last if last and is_same else self._trees.evictable(file_of(path, text, last))
+                )
         program = workspace.snapshot.program(packed.entry)
         if program.errors:
             return None

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from touba_core.authority.findings import quoted
 from touba_core.project.disk import DiskEntry
 from touba_core.project.git import GitError, Repository, Revision, possible_repositories
+from touba_core.project.tree_cache import TreeCache
 from touba_core.project.workspace import Workspace
 from touba_core.review.comparison import Comparer, Comparison
 
@@ -30,8 +31,8 @@ class Compared(NamedTuple):
 class BufferComparer:
     """Keeps the work of one comparison for the next, since all open files of a project share it."""
 
-    def __init__(self) -> None:
-        self._workspace = Workspace()
+    def __init__(self, trees: TreeCache | None = None) -> None:
+        self._workspace = Workspace(trees=trees)
         # By repository. Each has the state of git's files when it was made.
         self._comparers: dict[Path, tuple[Comparer, list[DiskEntry]]] = {}
 

@@ -171,7 +171,7 @@ def checked(snapshot: Snapshot, path: Path) -> CheckedModule:
     """
     checkpoint()
     program = snapshot.program(path)
-    root = project_root(snapshot, path) if program.load.absences else None
+    root = project_root(snapshot, path) if program.has_absences else None
     if root and root != path.parent:
         for entry in filter(snapshot.outline, snapshot.files.sources_in(root)):
             wider = snapshot.program(entry)
@@ -189,7 +189,7 @@ def text_of(snapshot: Snapshot, path: Path) -> str:
 
 
 def loads(program: Program, path: Path) -> bool:
-    return any(outline.path == path for outline in program.load.modules.values())
+    return program.name_of(path) is not None
 
 
 def whole_word(word: str) -> re.Pattern[str]:
@@ -303,9 +303,8 @@ class ReferenceSearch:
         snapshot, target, path = self.snapshot, self.target, source.module.path
         if target.is_item_local or target.home is None or target.module is None:
             return target
-        for name, outline in source.program.load.modules.items():
-            if outline.path == target.home:
-                return _in_module(target, name)
+        if name := source.program.name_of(target.home):
+            return _in_module(target, name)
         if target.module in source.program.modules:
             return None
         # Only a qualified ref can name a module that is not loaded.

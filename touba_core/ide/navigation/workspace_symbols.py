@@ -5,10 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from heapq import nsmallest
+from itertools import compress, count, islice
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple, get_args
 
-from touba_core.base.cooperative import finished
+from touba_core.base.cooperative import checkpoint, finished
 from touba_core.base.refs import DeclarationKind
 from touba_core.base.spans import FileSpan, Spanned
 from touba_core.ide.diagnostics import workspace_files
@@ -39,7 +41,9 @@ class _Candidate(NamedTuple):
     name: str
     kind: Kind
     container: str
-    at: Spanned
+    # The ordinal of its item, and its place there. None stands for the name of that declaration.
+    ordinal: int
+    at: Spanned | None = None
 
     @property
     def ref_kind(self) -> str:
@@ -64,6 +68,10 @@ class _Query:
         letters = [re.escape(letter) for letter in self._name]
         gaps = (rf"(?:(?!{letter})[\w.])*+{letter}" for letter in letters[1:])
         self.letters = re.compile("".join([*letters[:1], *gaps]), re.IGNORECASE)
+
+    def may_match_in(self, text: str) -> bool:
+        """Whether a declaration with this text, or a member of it, can match."""
+        return self._after_kind == ":" or bool(self.letters.search(text))
 
     def rank(self, candidate: _Candidate) -> tuple[int, int] | None:
         """How well a symbol matches, where lower is better. None if it does not match."""
@@ -110,36 +118,56 @@ def workspace_symbols(snapshot: Snapshot, folders: list[Path], text: str) -> lis
     buffers = (path for path in snapshot.files.buffers if not is_json(path))
     for path in dict.fromkeys([*workspace_files(snapshot, folders), *buffers]):
         if query.letters.search(text_of(snapshot, path)):
-            for offset, candidate in _names_in(snapshot, path):
+            for candidate in _names_in(snapshot, path, query):
                 if (rank := query.rank(candidate)) is not None:
                     name = candidate.name
                     order = rank, candidate.is_member, len(name), name, candidate.container
-                    ranked.append((order, path, offset, candidate))
+                    ranked.append((order, path, candidate))
     return [
         WorkspaceSymbol(
             query.label(candidate),
             candidate.kind,
             candidate.container,
-            FileSpan(path, offset + candidate.at.start, offset + candidate.at.end),
+            _span(snapshot, path, candidate),
         )
-        for _, path, offset, candidate in nsmallest(MAX_SYMBOLS, ranked, key=lambda found: found[0])
+        for _, path, candidate in nsmallest(MAX_SYMBOLS, ranked, key=lambda found: found[0])
     ]
 
 
-def _names_in(snapshot: Snapshot, path: Path) -> Iterator[tuple[int, _Candidate]]:
+def _names_in(snapshot: Snapshot, path: Path, query: _Query) -> Iterator[_Candidate]:
+    """Reads few trees, since those of a closed file may have to be parsed again."""
     finished(snapshot.files.parsing(path))
     outline = snapshot.outline(path)
     if outline is None:
         return
-    file, module = snapshot.source(path), outline.module or path.stem
-    for offset, chunk in zip(file.offsets, file.chunks, strict=False):
-        node = chunk.item
-        if isinstance(node, tree.ModuleLine) and node.name.is_complete:
-            yield offset, _Candidate(node.name.text, "module", "", node.name)
-        elif isinstance(node, tree.Declaration) and node.name.text:
-            is_enum = isinstance(node, tree.Enum)
-            yield offset, _Candidate(node.name.text, "enum" if is_enum else kind_of(node), module, node.name)
-            for name in tree.member_names(node) if kind_of(node) == "type" else ():
-                if name.text:
-                    owner = f"{module}.{node.name.text}"
-                    yield offset, _Candidate(name.text, "member" if is_enum else "field", owner, name)
+    module = outline.module or path.stem
+    for ordinal, line in outline.module_lines.items():
+        if line.name.is_complete:
+            yield _Candidate(line.name.text, "module", "", ordinal, line.name)
+    for name, (ordinal, kind) in outline.declarations.items():
+        if kind != "type":
+            yield _Candidate(name, kind, module, ordinal)
+        elif query.may_match_in(outline.chunks[ordinal].text):
+            yield from _declared_by(outline.node(name), module, ordinal)
+    for ordinal, node in outline.repeats.items():
+        yield from _declared_by(node, module, ordinal)
+
+
+def _declared_by(node: tree.Declaration, module: str, ordinal: int) -> Iterator[_Candidate]:
+    is_enum, owner = isinstance(node, tree.Enum), f"{module}.{node.name.text}"
+    yield _Candidate(node.name.text, "enum" if is_enum else kind_of(node), module, ordinal)
+    for name in tree.member_names(node) if kind_of(node) == "type" else ():
+        if name.text:
+            yield _Candidate(name.text, "member" if is_enum else "field", owner, ordinal, name)
+
+
+def _span(snapshot: Snapshot, path: Path, candidate: _Candidate) -> FileSpan:
+    checkpoint()
+    file = snapshot.source(path)
+    indices = compress(count(), map(attrgetter("interface"), file.chunks))
+    index = next(islice(indices, candidate.ordinal, None))
+    if (at := candidate.at) is None:
+        node = file.chunks[index].item
+        assert isinstance(node, tree.Declaration)
+        at = node.name
+    return FileSpan(path, file.offsets[index] + at.start, file.offsets[index] + at.end)

@@ -140,7 +140,7 @@ def item_at(program: Program, offset: int) -> Item:
     module = program.entry
     index = module.file.index_at(offset)
     start, chunk = module.file.offsets[index], module.file.chunks[index]
-    return module.item_at(offset) or Item(module.path, start, chunk, tree.ErrorNode(0, 0), None)
+    return module.item_at(offset) or Item(module.path, start, chunk, None)
 
 
 def holds(outer: Spanned, inner: Spanned) -> bool:

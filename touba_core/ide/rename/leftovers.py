@@ -32,7 +32,6 @@ from touba_core.runner.handler_code import imported_names, is_generated
 from touba_core.runner.json_files import HostFile
 from touba_core.semantics.facts import ModuleName
 from touba_core.semantics.symbols import Symbol
-from touba_core.syntax import tree
 
 # What a provider or an approval host exports.
 _PLUGIN = re.compile(
@@ -160,8 +159,8 @@ class _HostCode:
             site.role == "uses" and site.target == owner
             for source in self._search.modules_with(owner.name)
             for item in source.module.items()
-            if item.facts and isinstance(item.node, tree.Callable) and item.node.kind == "agent"
-            for site in item.facts.sites
+            if item.facts and item.symbol and item.symbol.ref.kind == "agent"
+            for site in item.facts.references.sites
         )
 
     def _pattern(self, path: Path, text: str) -> re.Pattern[str] | None:

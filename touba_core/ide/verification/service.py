@@ -26,6 +26,7 @@ from touba_core.ide.verification.tracking import Mark
 from touba_core.project.discovery import files_under
 from touba_core.project.program import Related, Report
 from touba_core.project.snapshot import Snapshot
+from touba_core.project.tree_cache import TreeCache
 from touba_core.project.workspace import Workspace
 from touba_core.review import wording
 from touba_core.review.places import PlaceFinder
@@ -45,7 +46,7 @@ class VerificationService:
     def __init__(self) -> None:
         # On a busy machine, the editor and the server come first.
         processes.lower_priority()
-        self._workspace = Workspace()
+        self._workspace = Workspace(trees=TreeCache())
         self._solutions: dict[Path, Solutions] = {}
         # Only the project that was verified last keeps its AIR.
         self._last: tuple[Request, Snapshot] | None = None
@@ -102,8 +103,11 @@ class _Problems:
         )
 
     def _of_rule(self, rule: RuleResult) -> Iterator[Problem]:
-        """Marks a rule that is not proved on its statement, if it has one, and then in the rules file."""
-        if report := rule.report():
+        """Marks a rule that is not proved on its statement, if it has one, and then in the rules file.
+
+        One that an error leaves undecided is not marked, since one mistake should earn one error.
+        """
+        if not rule.follows_from_error and (report := rule.report()):
             yield self._problem(report, rule)
             if rule.at:
                 words = "This statement breaks it." if rule.witness else "This statement stands in the way."

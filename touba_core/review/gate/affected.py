@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 from touba_core.air.traversal import reachable
@@ -75,10 +76,12 @@ class Affected:
             for path in new.files - versions.changed_sources
             if not modules.isdisjoint(new.modules_in([path]))
         }
-        declared = new.declared_in(files) | versions.declared[1]
+        # One file at a time, since the AIR of a large project would not fit in an editor's memory.
+        parts = chain((new.declared_in([path]) for path in sorted(files)), [versions.declared[1]])
+        declared = {ref: one.shape.refs for part in parts for ref, one in part.items()}
         dependents: dict[str, list[str]] = {}
-        for ref, one in declared.items():
-            for named in one.shape.refs:
+        for ref, refs in declared.items():
+            for named in refs:
                 dependents.setdefault(named, []).append(ref)
         # Nothing is known of a declaration whose file does not compile, or that no search has found.
         unknown = (ref for ref in dependents if ref not in declared and module_of(ref) in modules)

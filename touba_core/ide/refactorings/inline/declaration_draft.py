@@ -112,7 +112,7 @@ class DeclarationDraft:
     @cached_property
     def item(self) -> Item:
         """This version, as if it stood in its module."""
-        return Item(self.site.item.path, self.site.item.offset, self.chunk, self.node, self.facts)
+        return Item(self.site.item.path, self.site.item.offset, self.chunk, self.facts)
 
     @cached_property
     def unset(self) -> UnsetParameters:
