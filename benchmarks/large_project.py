@@ -13,7 +13,7 @@ from pathlib import Path
 
 from benchmarks.one_file import STARTS, scratch_folder, time_to_start
 from benchmarks.programs import TOUBA
-from benchmarks.projects import SIGNATURE_LINE, write_project
+from benchmarks.projects import SIGNATURE_LINE, write_paying_project, write_project
 from benchmarks.servers import FLOOR, OURS, TOUBA_COMMAND, Running, Server, started
 from benchmarks.table import Against, compared, medians, percentiles_95, row
 from benchmarks.timing import in_turns, require, timed
@@ -49,21 +49,73 @@ def in_the_server(rounds: int) -> Iterator[str]:
             in_core.keystroke(SIGNATURE_LINE)
             ours.client.wait_until(lambda: not any(shown))
             yield from _memory("project: memory after all that", ours)
-            yield from _while_verifying(ours, apart)
+            with ours.sampling_memory() as samples:
+                # An edit, so that the large project is reviewed too.
+                in_core.keystroke(SIGNATURE_LINE + " # {}")
+                _verify_beside(ours, apart)
+            yield _peak("project: the peak with its children, as it verifies", samples)
+            yield from _memory("project: memory after verifying", ours)
 
 
-def _while_verifying(ours: Running, folder: Path) -> Iterator[str]:
+def _verify_beside(ours: Running, folder: Path) -> None:
     """The large project is not verified unasked, so a small one is opened beside it."""
     shutil.copytree(Path(__file__).with_name("expenses"), folder / "expenses")
     path = folder / "expenses/src/expenses/app.tb"
     item = {"uri": path.as_uri(), "languageId": "touba", "version": 1, "text": path.read_text()}
     ours.client.notify("textDocument/didOpen", {"textDocument": item})
     ours.wait_until_verifying()
-    # The large project has no diagnostics now, and the small one has a finding.
-    ours.client.wait_until(lambda: any(ours.client.published.values()))
-    in_all = {OURS: ours.megabytes(with_children=True)}
-    yield row("project: memory with its children, as it verifies", in_all, Against("250 MB", 250, 1), "MB")
-    yield from _memory("project: memory after verifying", ours)
+    ours.client.wait_until(lambda: ours.client.published.get(path.as_uri()))
+    # The conditions for its hovers are found after that.
+    ours.wait_until_idle()
+
+
+def with_rules() -> Iterator[str]:
+    """The project has a write that every module calls, a strategy, a manifest and rules."""
+    for is_in_git in (False, True):
+        with scratch_folder() as folder:
+            core, *_ = write_paying_project(folder, MODULES)
+            if is_in_git:
+                _commit(folder)
+            with started(OURS, folder) as ours:
+                with ours.sampling_memory() as samples:
+                    _edit_the_shared_module(ours, core)
+                where = (
+                    "the same in git, compared with `HEAD`"
+                    if is_in_git
+                    else "project with rules: the peak as `core` is edited and reviewed"
+                )
+                yield _peak(where, samples)
+                if not is_in_git:
+                    yield _verify_on_request(ours, core)
+
+
+def _commit(folder: Path) -> None:
+    author = ("-c", "user.name=Benchmark", "-c", "user.email=benchmark@example.com")
+    for arguments in (("init", "-q"), ("add", "."), (*author, "commit", "-qm", "Start")):
+        subprocess.run(["git", *arguments], cwd=folder, check=True)
+
+
+def _edit_the_shared_module(ours: Running, core: Path) -> None:
+    typist, shown = Typist(ours, core, TOUBA, SIGNATURE_LINE), ours.client.published.values()
+    ours.wait_until_idle()
+    typist.keystroke(SIGNATURE_LINE + ", _extra as Int")
+    ours.client.wait_until(lambda: sum(map(bool, shown)) >= MODULES - 1)
+    typist.keystroke(SIGNATURE_LINE)
+    ours.wait_until_idle()
+    lenses = ours.client.request("textDocument/codeLens", {"textDocument": {"uri": core.as_uri()}})
+    require("reached from" in str(lenses), "the callers of the write were not reviewed")
+
+
+def _verify_on_request(ours: Running, core: Path) -> str:
+    command = {"command": "touba.verify", "arguments": [{"uri": core.as_uri()}]}
+    with ours.sampling_memory() as samples:
+        rules = ours.client.request("workspace/executeCommand", command)["rules"]
+    require([rule["verdict"] for rule in rules] == ["proved", "violated"], "wrong verdicts")
+    return _peak("the same, as all of it is verified on request", samples)
+
+
+def _peak(work: str, samples: list[float]) -> str:
+    return row(work, {OURS: max(samples)}, Against("250 MB", 250, 1), "MB")
 
 
 def _memory(work: str, ours: Running) -> Iterator[str]:

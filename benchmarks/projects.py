@@ -6,6 +6,7 @@ other module as a user, and the last module's program is the whole project.
 
 from __future__ import annotations
 
+import json
 from pathlib import Path
 
 from benchmarks.programs import groups, python_program
@@ -142,3 +143,66 @@ def write_python_project(folder: Path, modules: int) -> None:
         header = _PYTHON_PART.format(n=n, before=n - 1, module_before=before) if n else _PYTHON_CORE
         text = f"{imports}\nfrom enum import Enum\n{header}{body}{_PYTHON_END}"
         (folder / (f"part{n}.py" if n else "core.py")).write_text(text)
+
+
+_PAY = """
+tool Pay
+    description "Pays out."
+    takes amount as Money
+    gives Text
+    requires network
+"""
+_PAYING = """
+{kind} Pay{n}
+    description "Pays out, with an approval if it is much."
+    takes amount as Money
+    gives Text
+    uses Pay
+    do
+        if amount.cents > 1000
+            human.approve
+                with context as amount
+                into _approval
+        Pay
+            with amount as amount
+            into receipt
+        give receipt
+"""
+_BINDING = {
+    "handler": {"kind": "process", "command": "true", "args": []},
+    "grants": ["network"],
+    "timeout_ms": 5000,
+    "max_payload_bytes": 65536,
+}
+_RULES = [
+    {
+        "name": "Much takes an approval",
+        "tool": "tool:core/Pay",
+        "when": "amount.cents > 1000",
+        "approvals": 1,
+    },
+    {"name": "All of it takes an approval", "tool": "tool:core/Pay", "approvals": 1},
+]
+
+
+def write_paying_project(folder: Path, modules: int) -> list[Path]:
+    """`write_project`, with a write in `core` that every module calls, a strategy, a manifest and rules.
+
+    One rule holds, and the other is violated.
+    """
+    core, *parts = write_project(folder, modules)
+    core.write_text(core.read_text() + _PAY)
+    for n, part in enumerate(parts, 1):
+        text = part.read_text().replace("import function", "import tool Pay from core\nimport function", 1)
+        part.write_text(text + _PAYING.format(n=n, kind="strategy" if part is parts[-1] else "skill"))
+    write = {"kind": "external_write", "retry_mode": "none"}
+    bindings = {"tool:core/Pay": _BINDING | {"effect_contract": write}}
+    bindings |= {
+        f"tool:{path.stem}/Charge{n}": _BINDING | {"effect_contract": {"kind": "none"}}
+        for path in (parts[-1], core)
+        for n in range(2)
+    }
+    manifest = {"manifest_version": "touba-manifest-v1", "bindings": bindings}
+    (folder / "touba.manifest.json").write_text(json.dumps(manifest))
+    (folder / "touba.rules.json").write_text(json.dumps({"rules_version": "touba-rules-v1", "rules": _RULES}))
+    return [core, *parts]

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -16,7 +18,7 @@ from benchmarks.client import Client
 from benchmarks.programs import PYTHON, TOUBA, Language
 from benchmarks.timing import require
 
-_PATIENCE_SECONDS, _SAMPLE_SECONDS = 60, 0.02
+_PATIENCE_SECONDS, _QUIET_SECONDS, _SAMPLE_SECONDS = 60, 1.5, 0.02
 _BIN = Path(sys.executable).parent
 TOUBA_COMMAND = (sys.executable, "-P", "-m", "touba_lsp")
 
@@ -53,14 +55,41 @@ PYREFLY = Server("pyrefly", (str(_BIN / "pyrefly"), "lsp"), PYTHON)
 ALL = (OURS, FLOOR, TY, PYREFLY)
 
 
+def _own_bytes(child: psutil.Process) -> int:
+    """A child's resident size. Until it has started its own program, it only shows that of its parent."""
+    with suppress(psutil.NoSuchProcess):
+        parent = child.parent()
+        if parent and child.cmdline() != parent.cmdline():
+            return int(child.memory_info().rss)
+    return 0
+
+
 class Running(NamedTuple):
     client: Client
     process: psutil.Process
     has_token_deltas: bool
 
     def megabytes(self, *, with_children: bool = False) -> float:
-        processes = [self.process, *(self.process.children(recursive=True) if with_children else [])]
-        return float(sum(process.memory_info().rss for process in processes) / 1e6)
+        children = self.process.children(recursive=True) if with_children else []
+        return float((self.process.memory_info().rss + sum(map(_own_bytes, children))) / 1e6)
+
+    @contextmanager
+    def sampling_memory(self) -> Iterator[list[float]]:
+        """Fills a list with the megabytes of the server and all its children, every 20 ms."""
+        samples: list[float] = []
+        done = threading.Event()
+
+        def sample() -> None:
+            while not done.wait(_SAMPLE_SECONDS):
+                samples.append(self.megabytes(with_children=True))
+
+        with ThreadPoolExecutor(1) as thread:
+            sampling = thread.submit(sample)
+            try:
+                yield samples
+            finally:
+                done.set()
+        sampling.result()
 
     def verifier(self) -> psutil.Process | None:
         for child in self.process.children(recursive=True):
@@ -68,6 +97,25 @@ class Running(NamedTuple):
                 if any(word.endswith(":VerificationService") for word in child.cmdline()):
                     return child
         return None
+
+    def wait_until_idle(self) -> None:
+        """Returns once neither the server nor a child has used a processor for longer than any pause."""
+        before = None
+        while (used := self._processor_ticks()) != before:
+            before = used
+            # A request, so that the server's own requests and notifications are read meanwhile.
+            self.client.raw_replies(
+                [("textDocument/foldingRange", {"textDocument": {"uri": "untitled:none"}})]
+            )
+            time.sleep(_QUIET_SECONDS)
+
+    def _processor_ticks(self) -> int:
+        """The processor time of the server and its children, in tenths of a second."""
+        seconds = 0.0
+        for process in (self.process, *self.process.children(recursive=True)):
+            with suppress(psutil.NoSuchProcess):
+                seconds += sum(process.cpu_times()[:2])
+        return round(seconds * 10)
 
     def wait_until_verifying(self) -> None:
         """Returns once the verifier is using a processor."""
