@@ -24,7 +24,7 @@ UNNEEDED = {
     *("touba_core.runtime.tools.effects", "touba_core.runtime.state.ledgers"),
     *("touba_core.runtime.human.approvals", "touba_core.runtime.parallel", "touba_core.runtime.triggers"),
     *("touba_core.runtime.human.decision_models", "touba_core.compiler.excerpts"),
-    *("touba_core.review", "touba_core.manifest.json_tree"),
+    *("touba_core.review", "tempfile", "shutil", "touba_core.manifest.json_tree"),
 }
 
 

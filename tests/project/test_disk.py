@@ -60,3 +60,12 @@ def test_a_search_takes_the_nearest_sources_up_to_each_limit(tmp_path, monkeypat
     assert (Disk().walk(tmp_path, ".tb"), Disk().excess(tmp_path)) == ((paths, True), None)
     monkeypatch.setattr(disk, limit, enough - 1)
     assert (Disk().walk(tmp_path, ".tb"), Disk().excess(tmp_path)) == ((paths[:2], False), excess)
+
+
+@pytest.mark.parametrize("stamped", ["", "module b", "\ufeffmodule é\r\n", "module longer.than.it.becomes"])
+def test_a_file_is_read_whole_whatever_size_it_had_when_it_was_stamped(tmp_path, stamped):
+    path = tmp_path / "a.tb"
+    path.write_bytes(stamped.encode())
+    entry = Disk()[path]
+    path.write_bytes("\ufeffmodule é\r\n".encode())
+    assert entry.text == "module é\r\n"

@@ -5,8 +5,7 @@ from __future__ import annotations
 import codecs
 import errno
 import os
-import shutil
-import tempfile
+import stat
 from contextlib import suppress
 from pathlib import Path
 
@@ -41,7 +40,7 @@ def replace_file(path: Path, content: bytes, expected: bytes | None = None) -> N
             os.fsync(file.fileno())
         if target.exists():
             _copy_owner(target, temporary)
-            shutil.copymode(target, temporary)
+            os.chmod(temporary, stat.S_IMODE(target.stat().st_mode))
         # As late as possible, since the flush above may take long.
         _require_content(target, expected)
         file_changes.replace(temporary, target)
@@ -52,6 +51,9 @@ def replace_private_file(path: Path, content: bytes, *, syncs: bool = True) -> N
 
     A link at `path` is replaced, and not followed. Without `syncs`, a power cut may lose the content.
     """
+    # Imported here because it loads three compression libraries, which most commands do not need.
+    import tempfile
+
     # `mkstemp` gives the mode 0600 from the start, and the rename keeps it.
     descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".touba-")
     try:

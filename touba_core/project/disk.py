@@ -11,13 +11,13 @@ import stat
 import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from touba_core.base.cooperative import Steps, checkpoint
+from touba_core.base.light_dataclasses import light_dataclass
 from touba_core.base.paths import MAY_IGNORE_CASE, as_stored, differ_only_in_case
 from touba_core.project.tree_cache import TreeCache
 from touba_core.syntax.limits import MAX_CHARACTERS
@@ -145,15 +145,23 @@ class DiskEntry:
         if self.stamp is not None and not self.is_file:
             return self._record_fault("it is not a regular file")
         try:
-            with open(self.path, encoding="utf-8-sig", newline="") as file:
-                # One character past the limit is enough for the parser to refuse it.
-                return file.read(MAX_CHARACTERS + 1)
+            return self._read()
         except UnicodeDecodeError:
             return self._record_fault("it is not UTF-8 text; save it again as UTF-8")
         except (FileNotFoundError, NotADirectoryError) as error:
             return Unreadable(self.path, _reason(error))
         except OSError as error:
             return self._record_fault(_reason(error))
+
+    def _read(self) -> str:
+        if self.stamp and self.stamp.size <= MAX_CHARACTERS:
+            # Asking for the limit, as below, would allocate that much for every file.
+            with open(self.path, "rb", buffering=0) as raw:
+                if len(content := raw.read(self.stamp.size + 1)) == self.stamp.size:
+                    return content.decode().removeprefix(BYTE_ORDER_MARK)
+        with open(self.path, encoding="utf-8-sig", newline="") as file:
+            # One character past the limit is enough for the parser to refuse it.
+            return file.read(MAX_CHARACTERS + 1)
 
     def _record_fault(self, reason: str) -> Unreadable:
         self.fault = Unreadable(self.path, reason)
@@ -319,7 +327,7 @@ class Disk:
         return Disk({path: entry for path, entry in self._entries.items() if path not in stale}, self._trees)
 
 
-@dataclass(frozen=True)
+@light_dataclass(frozen=True)
 class Files:
     """The files as the author sees them: an open buffer hides the file on disk.
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from touba_core.base import strict_json
 from touba_core.base.diagnostic import listing
+from touba_core.base.light_dataclasses import light_dataclass
 from touba_core.base.printable import is_plain
 from touba_core.base.refs import MODULE_PATTERN, module_of
 from touba_core.project.disk import Disk, Files, Unreadable, real_path
@@ -48,7 +49,7 @@ class LookupOptions:
     packages: tuple[Package, ...] = ()
 
 
-@dataclass
+@light_dataclass()
 class Layout:
     roots: list[Path]
     project_root: Path | None = None

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress, count
 from operator import attrgetter
@@ -13,6 +12,7 @@ from typing import NamedTuple
 
 from touba_core.base.codes import Error, Hint
 from touba_core.base.diagnostic import Diagnostic
+from touba_core.base.light_dataclasses import light_dataclass
 from touba_core.base.refs import Ref
 from touba_core.base.spans import FileSpan, Span, Spanned
 from touba_core.project.tree_cache import EvictableChunk, TreeHolder
@@ -59,7 +59,7 @@ class Item(NamedTuple):
         return FileSpan(self.path, self.offset + at.start, self.offset + at.end)
 
 
-@dataclass(frozen=True, eq=False)
+@light_dataclass(frozen=True, eq=False)
 class Module:
     file: SourceFile
     scope: Scope
@@ -156,8 +156,10 @@ class Module:
             unused = [
                 name for name in line.names if name.text not in used and not self.is_in_damage(name.text)
             ]
+            if not unused or self.header[ordinal].diagnostics:
+                continue
             item = self.item(ordinal)
-            if unused and not self.header[ordinal].diagnostics and not item.chunk.diagnostics:
+            if not item.chunk.diagnostics:
                 for name in unused:
                     at = Span.of(line if len(line.names) == 1 else name)
                     yield item.offset, Diagnostic(Hint.UnusedImport, at, f"`{name.text}` is never used here.")

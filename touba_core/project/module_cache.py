@@ -7,11 +7,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Set
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import NamedTuple
 
 from touba_core.base.cooperative import Steps, checkpoint, finished
+from touba_core.base.light_dataclasses import light_dataclass
 from touba_core.project.disk import DiskEntry, Files, Unreadable
 from touba_core.project.layout import Layout, ModuleSearch, search_among
 from touba_core.project.missing_modules import missing_module
@@ -57,7 +58,7 @@ class _CheckedModule(NamedTuple):
     scopes_read: dict[str, Scope | None]
 
 
-@dataclass
+@light_dataclass()
 class CheckCache:
     """The outline, scope and facts last computed for each file.
 
@@ -141,7 +142,7 @@ class _ImportSummary(NamedTuple):
 _OF_MISSING_MODULE = _ImportSummary(0, (), ())
 
 
-@dataclass
+@light_dataclass()
 class ModuleResults:
     """A resolver's results, by module name.
 
@@ -167,7 +168,7 @@ class ModuleResults:
                 del table[name]
 
 
-@dataclass
+@light_dataclass()
 class Dependents:
     """The modules that depend on each path and module.
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Hashable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +12,7 @@ from typing import NamedTuple
 from touba_core.base.codes import Code, Error, Warn
 from touba_core.base.cooperative import finished
 from touba_core.base.diagnostic import Diagnostic, Remedy
+from touba_core.base.light_dataclasses import light_dataclass
 from touba_core.base.refs import Ref
 from touba_core.base.spans import Anchor, FileSpan, InItem, Member, Mention, Span
 from touba_core.project.disk import Unreadable
@@ -26,7 +27,7 @@ from touba_core.syntax import tree
 from touba_core.syntax.source_file import SourceFile
 
 
-@dataclass(eq=False)
+@light_dataclass(eq=False)
 class Load:
     """The files of a program, found by following imports in the order that the language defines."""
 
@@ -275,12 +276,13 @@ class Program:
     def linked_warnings(self, reported: ReportedWarnings | None = None) -> Iterator[Report]:
         """The warnings on declarations linked from other modules, except those already `reported`."""
         known = set() if reported is None else reported.setdefault(self.layout.key, set())
-        refs = linked_refs(self.entry.name, self._resolver.link_input, known)
-        # Another entry may declare the same module.
-        known.update(ref for ref in refs if ref.module != self.entry.name)
+        entry = self.entry.name
+        # Another entry may declare the same module, so its own refs do not become known.
+        refs = [ref for ref in linked_refs(entry, self._resolver.link_input, known) if ref.module != entry]
+        known.update(refs)
         for ref in sorted(refs):
             module = self._resolver.module(ref.module)
-            if module is not self.entry and (item := module.declaration(ref.name)) and item.facts:
+            if (item := module.declaration(ref.name)) and item.facts and item.facts.diagnostics:
                 warnings = [(item.offset, d) for d in item.facts.diagnostics if isinstance(d.code, Warn)]
                 yield from self.placed(module, warnings)
 
@@ -338,7 +340,7 @@ def locate_in(item: Item, anchor: Ref | Member | Mention) -> FileSpan | None:
         return None
     if isinstance(anchor, Mention):
         site = item.facts.sites.get(anchor.site)
-        return site and item.span(site)
+        return item.span(site) if site else None
     if isinstance(anchor, Member):
         names = [name for name in tree.member_names(item.node) if name.text == anchor.name]
         # Of two members with one name, the last holds.

@@ -68,8 +68,7 @@ class Context:
             self.facts.meanings[name] = meaning
 
     def refers(self, site: Site, at: Spanned) -> None:
-        if site not in self.facts.sites:
-            self.facts.sites[site] = Span(at.start, at.end)
+        self.facts.sites.setdefault(site, at)
 
     # Lookups
 

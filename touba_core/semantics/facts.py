@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from touba_core.base.diagnostic import Diagnostic
 from touba_core.base.light_dataclasses import light_dataclass
 from touba_core.base.refs import Ref
-from touba_core.base.spans import Member, Site, Span
+from touba_core.base.spans import Member, Site, Spanned
 from touba_core.semantics.scope import Lookups
 from touba_core.semantics.symbols import Symbol
 from touba_core.semantics.types import Type
@@ -87,5 +87,5 @@ class Facts:
     typed_from_the_right: tuple[tree.BuiltinForm, ...] = ()
     # By the name of its target, the locals that each bare call or fallback passes without naming them.
     implicit_args: dict[Token, list[Local]] = field(default_factory=dict)
-    sites: dict[Site, Span] = field(default_factory=dict)
+    sites: dict[Site, Spanned] = field(default_factory=dict)
     references: References = _NO_REFERENCES

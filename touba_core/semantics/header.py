@@ -52,6 +52,7 @@ class _Header:
         self, scope: Scope, missing_modules: Mapping[str, MissingModule], exports: Mapping[str, Exports]
     ) -> None:
         self._scope = scope
+        self._environment = Environment(scope)
         self._outline = outline = scope.outline
         self._missing_modules = missing_modules
         self._exports = exports
@@ -79,7 +80,7 @@ class _Header:
         return {ordinal: context.facts for ordinal, context in self._contexts.items()}
 
     def _context(self, ordinal: int) -> Context:
-        c = self._contexts[ordinal] = Context(self._outline.chunks[ordinal], Environment(self._scope))
+        c = self._contexts[ordinal] = Context(self._outline.chunks[ordinal], self._environment)
         return c
 
     def _note(self, ordinal: int, message: str, at: Spanned | None = None) -> list[Note]:

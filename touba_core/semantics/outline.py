@@ -16,14 +16,14 @@ def kind_of(declaration: tree.Declaration) -> DeclarationKind:
     match declaration:
         case tree.Callable():
             return declaration.kind
+        case tree.RecordType() | tree.Enum():
+            return "type"
         case tree.Constant():
             return "constant"
         case tree.Memory():
             return "memory"
         case tree.Trigger():
             return "trigger"
-        case tree.RecordType() | tree.Enum():
-            return "type"
         case _:
             assert_never(declaration)
 
@@ -104,27 +104,28 @@ class Outline:
 
     def _add(self, ordinal: int, chunk: Chunk) -> None:
         item = chunk.item
-        if isinstance(item, tree.ModuleLine):
-            self.module_lines[ordinal] = item
+        if isinstance(item, tree.Declaration):
+            self._declare(ordinal, item)
         elif isinstance(item, tree.Import):
             self.imports[ordinal] = item
+        elif isinstance(item, tree.ModuleLine):
+            self.module_lines[ordinal] = item
         elif isinstance(item, tree.Limits):
             self.limits[ordinal] = item
-        elif isinstance(item, tree.Declaration):
-            if item.name.text in self.declarations:
-                self.repeats[ordinal] = item
-                self.repeated_names.add(item.name.text)
-            elif item.name.text:
-                self.declarations[item.name.text] = (ordinal, kind_of(item))
-                if isinstance(item, tree.Enum):
-                    self.enums.append(item.name.text)
         elif item is not None and not isinstance(item, tree.ErrorNode):
             assert_never(item)
-        if (
-            isinstance(item, tree.Callable)
-            and item.kind == "agent"
-            and any(len(line.caller.parts) > 1 for line in item.every(tree.CallableBy))
-        ):
-            self.agents_with_qualified_callers.append(ordinal)
         if chunk.damage.header_words:
             self._doubtful_words |= chunk.damage.header_words
+
+    def _declare(self, ordinal: int, item: tree.Declaration) -> None:
+        name, kind = item.name.text, kind_of(item)
+        if name in self.declarations:
+            self.repeats[ordinal] = item
+            self.repeated_names.add(name)
+        elif name:
+            self.declarations[name] = (ordinal, kind)
+            if kind == "type" and isinstance(item, tree.Enum):
+                self.enums.append(name)
+        callers = item.every(tree.CallableBy) if kind == "agent" and isinstance(item, tree.Callable) else ()
+        if callers and any(len(line.caller.parts) > 1 for line in callers):
+            self.agents_with_qualified_callers.append(ordinal)

@@ -11,7 +11,7 @@ from typing import Protocol
 from touba_core.base.refs import Ref
 from touba_core.base.spelling import nearest
 from touba_core.semantics.outline import Outline
-from touba_core.semantics.symbols import Resolution, Symbol, symbol_for
+from touba_core.semantics.symbols import Resolution, Symbol, symbol_at
 from touba_core.semantics.types import BUILTINS
 
 _UNDECLARED = Resolution(None)
@@ -70,9 +70,10 @@ class Scope:
         chunk = self.outline.chunks[declared[0]]
         symbol = self._symbols.get(chunk.interface)
         if symbol is None:
-            symbol = self._symbols[chunk.interface] = symbol_for(
-                self.module, self.resolve, self.outline.node(name), chunk.damage.clauses
-            )
+            ref = self.names[name].ref
+            assert ref is not None
+            symbol = symbol_at(ref, self.resolve, self.outline.node(name), chunk.damage.clauses)
+            self._symbols[chunk.interface] = symbol
         return symbol
 
 

@@ -96,7 +96,11 @@ Resolve = Callable[[str], Resolution]
 
 
 def symbol_for(module: str, resolve: Resolve, declaration: tree.Declaration, damaged: set[str]) -> Symbol:
-    ref = Ref(kind_of(declaration), module, declaration.name.text)
+    return symbol_at(Ref(kind_of(declaration), module, declaration.name.text), resolve, declaration, damaged)
+
+
+def symbol_at(ref: Ref, resolve: Resolve, declaration: tree.Declaration, damaged: set[str]) -> Symbol:
+    """The symbol of a declaration whose ref is at hand."""
     doubts = frozenset({ANY_CLAUSE}) if damaged else _NOTHING
     match declaration:
         case tree.Callable():

@@ -58,14 +58,14 @@ class KnownValues:
     def __init__(self, c: Context) -> None:
         self._c = c
         self._values: dict[tree.Expression, Known] = {}
-        self._locals: dict[Local, Known] = {}
+        self.locals: dict[Local, Known] = {}
 
     def of(self, expression: tree.Expression) -> Known | None:
         return self._values.get(expression)
 
     def bind(self, local: Local | None, expression: tree.Expression) -> None:
         if local and (value := self.of(expression)) is not None:
-            self._locals[local] = value
+            self.locals[local] = value
 
     def fold(self, expression: tree.Expression, of_type: Type) -> None:
         """Records the value of an expression that has no error, once those of its parts are recorded."""
@@ -105,8 +105,8 @@ class KnownValues:
 
     def _named(self, name: Token) -> Known | None:
         if name.kind == "lower":
-            meaning = self._c.facts.meanings.get(name) if self._locals else None
-            return self._locals.get(meaning) if isinstance(meaning, Local) else None
+            meaning = self._c.facts.meanings.get(name)
+            return self.locals.get(meaning) if isinstance(meaning, Local) else None
         constant = self._c.symbol(self._c.resolve(name.text).certain)
         return _of_literal(constant.value) if constant else None
 

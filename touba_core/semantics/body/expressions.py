@@ -386,17 +386,21 @@ class Typer:
             probe.visible = list(self.locals.visible.values())
             probe.expected = expected.type if expected else None
         found: Type
+        # Most expressions are a local or a field, and few of those have a value that is known already.
+        may_be_known = True
         match expression:
-            case tree.Name():
-                name = expression.token
-                is_local = name.kind == "lower"
-                found = self.locals.read(name, code_if_unknown) if is_local else self.constant(name)
+            case tree.Name() if expression.token.kind == "lower":
+                found = self.locals.read(expression.token, code_if_unknown)
+                may_be_known = bool(self.known.locals)
             case tree.Scalar():
                 found = check_scalar(self.c, expression)
             case tree.FieldAccess():
                 found = field_access(self, expression)
+                may_be_known = False
             case tree.Binary():
                 found = self._binary(expression)
+            case tree.Name():
+                found = self.constant(expression.token)
             case tree.Group():
                 found = self.check(expression.inner, expected, code_if_unknown)
             case tree.Not():
@@ -423,7 +427,7 @@ class Typer:
         if expected and found is not expected.type and not found.fits(expected.type):
             report_mismatch(self.c, expression, found, expected)
             return UNKNOWN
-        if found is not UNKNOWN:
+        if may_be_known and found is not UNKNOWN:
             self.known.fold(expression, found)
         return found
 

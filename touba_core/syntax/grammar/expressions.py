@@ -33,7 +33,8 @@ UNREADABLE_NAMES = frozenset({*_ARITY, "none", "record", "copy", "true", "false"
 
 def spaced_value(p: Parser) -> tree.Expression:
     """_ expr, where the expression is not part of another."""
-    p.space()
+    if not p.token.prefix:
+        p.space()
     value = expression(p)
     # No token adds more than two levels, so only a long line needs measuring.
     if 2 * len(p.line.tokens) + p.depth > MAX_TREE_DEPTH and p.depth + height(value) > MAX_TREE_DEPTH:
