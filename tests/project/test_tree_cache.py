@@ -131,3 +131,9 @@ def test_the_programs_of_one_review_share_their_modules(sources, monkeypatch):
     request, checked = packed(snapshot, given), recorded(monkeypatch, module_cache, "check_header")
     assert "Reached from 7 declarations" in str(Reviewer().summary(request, "", {sources[0]}, {}).lenses)
     assert sorted(scope.module for scope in checked) == sorted(path.stem for path in sources)
+
+
+def test_a_long_chain_of_imports_is_checked_without_parsing_it_twice(tmp_path, monkeypatch):
+    sources, parsed = write_paying_project(tmp_path, 40), recorded(monkeypatch, tree_cache, "parse_chunk")
+    assert not Workspace(trees=TreeCache(10_000)).snapshot.program(sources[-1]).errors
+    assert parsed == []

@@ -29,6 +29,9 @@ from touba_core.syntax import tree
 from touba_core.syntax.chunk import Chunk
 from touba_core.syntax.source_file import SourceFile
 
+# A module is checked once the walk of imports is this far below it. Few of its lookups lead any deeper.
+_MAX_UNCHECKED_DEPTH = 8
+
 
 class ScopeInputs(NamedTuple):
     module: str
@@ -273,7 +276,7 @@ class ModuleResolver:
     def checking_imports(self, roots: Iterable[str]) -> Steps[bool]:
         """Checks these modules and all that they import. Returns whether each search was unambiguous.
 
-        It goes depth first, checks each module after its imports, and yields only where work remains.
+        It goes depth first, settles each module after its imports, and yields only where work remains.
         """
         settled = self._results.settled
         visited: set[str] = set()
@@ -287,14 +290,14 @@ class ModuleResolver:
                     yield from self._settling(path.pop())
             elif name not in settled and name not in visited:
                 visited.add(name)
-                if name not in self._searches:
-                    for place in self._files_for(name):
-                        yield from self.files.parsing(place)
+                yield from self._parsing(name)
                 if outline := self.search(name).outline:
                     path.append(name)
                     pending.append(iter(outline.imported_modules))
                     if name not in self._results.modules:
                         yield
+                    if len(path) >= _MAX_UNCHECKED_DEPTH:
+                        yield from self._checking_early(path[-_MAX_UNCHECKED_DEPTH])
                 elif self.search(name).is_unambiguous:
                     settled.add(name)
         if not all(self.search(name).is_unambiguous for name in visited):
@@ -302,6 +305,18 @@ class ModuleResolver:
         # Those on and above an import cycle could not be settled one by one.
         settled |= visited
         return True
+
+    def _checking_early(self, name: str) -> Steps[None]:
+        """Checks a module high in a long chain of imports, before a `TreeCache` has dropped its trees."""
+        if name not in self._results.modules:
+            for imported in self._imports(name):
+                yield from self._parsing(imported)
+            yield from self._checking(name)
+
+    def _parsing(self, name: str) -> Steps[None]:
+        if name not in self._searches:
+            for place in self._files_for(name):
+                yield from self.files.parsing(place)
 
     def _settling(self, name: str) -> Steps[None]:
         results = self._results

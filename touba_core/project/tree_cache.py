@@ -26,6 +26,7 @@ from touba_core.syntax.tokens import Token
 _MAX_NODES = 40_000
 # Shared, since an empty one for each declaration would take megabytes.
 _NO_DIAGNOSTICS: list[Diagnostic] = []
+_NO_SUGGESTIONS: dict[tuple[str, tuple[str, ...]], str | None] = {}
 _NO_IMPLICIT_ARGS: dict[Token, list[Local]] = {}
 
 
@@ -132,6 +133,7 @@ class _EvictableFacts(Facts):
         self.lookups, self.symbol = whole.lookups, whole.symbol
         self.diagnostics, self.references = whole.diagnostics or _NO_DIAGNOSTICS, whole.references
         self._chunk = chunk
+        self.lookups.suggestions = self.lookups.suggestions or _NO_SUGGESTIONS
         # A rename reads this of every declaration, and few have any.
         if not whole.implicit_args:
             self.implicit_args = _NO_IMPLICIT_ARGS
