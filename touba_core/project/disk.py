@@ -25,7 +25,7 @@ from touba_core.syntax.source_file import BYTE_ORDER_MARK, PlainFile, SourceFile
 
 # A stray file in a home folder must not start a search of the whole disk.
 MAX_FOLDERS = 5000
-# An editor keeps the checked form of every source that a search finds, at about 80 times its size.
+# An editor keeps the checked form of every source that a search finds, at about 30 times its size.
 MAX_SOURCES = 10_000
 MAX_SOURCE_BYTES = 10_000_000
 # A folder that holds this file is a Python environment, and is not searched.

@@ -97,17 +97,21 @@ class Reviewer:
             workspace.set_scratch_folder(packed.scratch_folder)
         for path, text in packed.texts.items():
             if (buffer := workspace.snapshot.files.buffers.get(path)) is None or buffer.text != text:
-                last = self._last_file(path)
-                is_same = last is not None and last.text == text
-                workspace.set_buffer(
-                    path, last if last and is_same else self._trees.evictable(file_of(path, text, last))
-                )
+                workspace.set_buffer(path, self._file(path, text, is_entry=path == packed.entry))
         program = workspace.snapshot.program(packed.entry)
         if program.errors:
             return None
         return ReviewInput(
             program, sources_of(program), packed.root, packed.manifest, packed.manifest_text, packed.limits
         )
+
+    def _file(self, path: Path, text: str, *, is_entry: bool) -> SourceFile:
+        last = self._last_file(path)
+        if last and last.text == text:
+            return last
+        file = file_of(path, text, last)
+        # Every review lowers all of its entry, but little of what that imports.
+        return file if is_entry else self._trees.evictable(file)
 
     def _last_file(self, path: Path) -> SourceFile | None:
         """Finds a file's last version, whose unchanged chunks need not be parsed or checked again."""
