@@ -27,26 +27,29 @@ _symbols = PerDocument(ItemsAsJson)
 _folds: PerDocument[dict[Chunk, list[Fold]]] = PerDocument(dict)
 
 
+def _symbol_json(ls: ToubaServer, view: View, symbol: OutlineSymbol, offset: int) -> list[dict[str, object]]:
+    # As a closure it would refer to itself, and that cycle would keep each request's snapshot.
+    whole, name = (
+        range_json(view.range(FileSpan(view.path, offset + start, offset + end)))
+        for start, end in (symbol.span, symbol.name_span)
+    )
+    found: dict[str, object] = {"name": symbol.name, "kind": symbol_kind(ls, symbol.kind)}
+    children = [one for child in symbol.children for one in _symbol_json(ls, view, child, offset)]
+    if not ls.client_supports("text_document.document_symbol.hierarchical_document_symbol_support"):
+        found["location"] = {"uri": view.uri, "range": whole}
+        return [found, *(child | {"containerName": symbol.name} for child in children)]
+    parts = {"range": whole, "selectionRange": name, "detail": symbol.detail, "children": children}
+    return [found | {key: part for key, part in parts.items() if part}]
+
+
 def document_symbols(ls: ToubaServer, view: View, params: types.DocumentSymbolParams) -> Serialised:
     """Returns the document's symbols as JSON, reusing that of each unchanged declaration."""
-    can_nest = ls.client_supports("text_document.document_symbol.hierarchical_document_symbol_support")
-
-    def convert(symbol: OutlineSymbol, offset: int) -> list[dict[str, object]]:
-        whole, name = (
-            range_json(view.range(FileSpan(view.path, offset + start, offset + end)))
-            for start, end in (symbol.span, symbol.name_span)
-        )
-        found: dict[str, object] = {"name": symbol.name, "kind": symbol_kind(ls, symbol.kind)}
-        children = [one for child in symbol.children for one in convert(child, offset)]
-        if not can_nest:
-            found["location"] = {"uri": view.uri, "range": whole}
-            return [found, *(child | {"containerName": symbol.name} for child in children)]
-        parts = {"range": whole, "selectionRange": name, "detail": symbol.detail, "children": children}
-        return [found | {key: part for key, part in parts.items() if part}]
 
     def write(chunk: Chunk, offset: int) -> str:
         symbol = symbol_of(chunk)
-        return json.dumps(convert(symbol, offset), separators=(",", ":"))[1:-1] if symbol else ""
+        return (
+            json.dumps(_symbol_json(ls, view, symbol, offset), separators=(",", ":"))[1:-1] if symbol else ""
+        )
 
     return Serialised(f"[{','.join(_symbols.of(view).elements(view.snapshot.source(view.path), write))}]")
 
