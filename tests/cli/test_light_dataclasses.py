@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import InitVar, asdict, dataclass, field, replace
 
 import pytest
 
@@ -65,10 +65,11 @@ def test_wrong_arguments_are_refused_on_the_first_call_too(arguments):
 def test_each_instance_gets_its_own_default_before_post_init_runs():
     @light_dataclass(repr=False)
     class Log:
+        first: InitVar[str] = "started"
         lines: list = field(default_factory=list)
 
-        def __post_init__(self):
-            self.lines.append("started")
+        def __post_init__(self, first):
+            self.lines.append(first)
 
-    assert [Log().lines, Log().lines] == [["started"], ["started"]]
+    assert [Log().lines, Log("resumed").lines] == [["started"], ["resumed"]]
     assert "started" not in repr(Log())

@@ -1,13 +1,14 @@
 """Dataclasses that are quick to define, for the modules that every command imports.
 
 `dataclass` compiles up to six methods for each class as it is defined, which was a seventh of a short run's
-time. A light one shares all of them but `__init__`, which is compiled when it is first called.
+time. A light one shares all of them but `__init__`, which `dataclass` writes when it is first called.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import MISSING, dataclass, field, fields
+from copy import copy
+from dataclasses import dataclass, field, fields
 from typing import Any, TypeVar, dataclass_transform
 
 T = TypeVar("T")
@@ -25,7 +26,7 @@ def light_dataclass(
         cls: Any = dataclass(init=False, repr=False, eq=False, slots=slots)(plain)
 
         def first_init(self: T, /, *values: object, **named: object) -> None:
-            cls.__init__ = init = _compiled_init(cls)
+            cls.__init__ = init = _standard_init(cls, slots=slots)
             init(self, *values, **named)
 
         cls.__init__ = first_init
@@ -39,29 +40,18 @@ def light_dataclass(
     return decorate
 
 
-def _compiled_init(cls: type[Any]) -> Callable[..., None]:
-    names: dict[str, Any] = {"_MISSING": MISSING}
-    positional, lines = ["self"], []
-    keyword_only: list[str] = []
-    for one in fields(cls):
-        parameter = value = name = one.name
-        if one.default_factory is not MISSING:
-            names[f"_new_{name}"], parameter = one.default_factory, f"{name}=_MISSING"
-            value = f"_new_{name}() if {name} is _MISSING else {name}" if one.init else f"_new_{name}()"
-        elif one.default is not MISSING:
-            names[f"_default_{name}"], parameter = one.default, f"{name}=_default_{name}"
-            value = name if one.init else f"_default_{name}"
-        elif not one.init:
-            continue
-        if one.init:
-            (keyword_only if one.kw_only else positional).append(parameter)
-        lines.append(f"self.{name} = {value}")
-    if hasattr(cls, "__post_init__"):
-        lines.append("self.__post_init__()")
-    parameters = [*positional, "*", *keyword_only] if keyword_only else positional
-    exec(f"def __init__({', '.join(parameters)}): {'; '.join(lines) or 'pass'}", names)
-    init: Callable[..., None] = names["__init__"]
-    init.__qualname__ = f"{cls.__qualname__}.__init__"
+def _standard_init(cls: type[Any], *, slots: bool) -> Callable[..., None]:
+    """The `__init__` that `dataclass` writes for a twin of the class."""
+    declared = cls.__dataclass_fields__
+    namespace = {name: copy(one) for name, one in declared.items()}
+    namespace["__annotations__"] = {name: one.type for name, one in declared.items()}
+    for name in ("__module__", "__qualname__", "__doc__", "__post_init__"):
+        if hasattr(cls, name):
+            namespace[name] = getattr(cls, name)
+    twin: type = dataclass(repr=False, eq=False, match_args=False, slots=slots)(
+        type(cls.__name__, (), namespace)
+    )
+    init: Callable[..., None] = vars(twin)["__init__"]
     return init
 
 
