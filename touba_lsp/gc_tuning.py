@@ -12,11 +12,13 @@ from functools import cache
 # Counts of new objects. Walking this many takes well under a millisecond.
 _FREEZE_THRESHOLD = 2000
 _COLLECTION_THRESHOLD = 20_000
-# Start-up leaves about half as many.
-_MAX_OBJECTS_TO_WALK = 250_000
+# Besides those of start-up, which are about as many.
+_MAX_OBJECTS_TO_WALK = 100_000
 _BETWEEN_COUNTS_SECONDS = 0.001
 
 _next_count_at = 0.0
+# `gc.get_freeze_count` would walk them all.
+_frozen_since_start_up = 0
 
 
 def pause() -> None:
@@ -34,7 +36,7 @@ def resume() -> None:
 def free_start_up_garbage() -> None:
     """Frees 10 MB of classes that `lsprotocol` has discarded. It walks every object, so it runs once."""
     # A search may have read the whole project already, and walking that would stall the server.
-    if gc.get_freeze_count() < _MAX_OBJECTS_TO_WALK:
+    if _frozen_since_start_up < _MAX_OBJECTS_TO_WALK:
         gc.unfreeze()
         gc.collect()
         gc.freeze()
@@ -42,12 +44,13 @@ def free_start_up_garbage() -> None:
 
 def freeze_survivors() -> None:
     """Hides live objects from the collector, between the steps of long work whose results are kept."""
-    global _next_count_at
+    global _next_count_at, _frozen_since_start_up
     if (now := time.perf_counter()) < _next_count_at:
         return
     _next_count_at = now + _BETWEEN_COUNTS_SECONDS
     # `gc.get_count` subtracts what was freed, so it stays low while new trees take the place of evicted ones.
-    if len(gc.get_objects(0)) > _FREEZE_THRESHOLD:
+    if (young := len(gc.get_objects(0))) > _FREEZE_THRESHOLD:
+        _frozen_since_start_up += young
         # The older generations may hold a whole open file, and have survived a collection already.
         gc.collect(0)
         gc.freeze()
