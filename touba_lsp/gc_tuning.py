@@ -15,6 +15,7 @@ _COLLECTION_THRESHOLD = 20_000
 # Besides those of start-up, which are about as many.
 _MAX_OBJECTS_TO_WALK = 100_000
 _BETWEEN_COUNTS_SECONDS = 0.001
+_LARGE_BLOCK_BYTES = 8_000_000
 
 _next_count_at = 0.0
 # `gc.get_freeze_count` would walk them all.
@@ -30,6 +31,9 @@ def resume() -> None:
     gc.freeze()
     gc.set_threshold(_COLLECTION_THRESHOLD)
     gc.enable()
+    # glibc maps each large block anew, until it has seen a larger one freed. For the long replies after each
+    # keystroke in a big file, those page faults would add a fifth. This block's pages are never touched.
+    bytes(_LARGE_BLOCK_BYTES)
 
 
 @cache
