@@ -15,6 +15,7 @@ from weakref import WeakKeyDictionary
 
 from touba_core.base.refs import Ref
 from touba_core.ide.authority.inputs import (
+    MAX_AUTOMATIC_LINES,
     PackedInput,
     ReviewInput,
     ReviewSummary,
@@ -39,8 +40,6 @@ if TYPE_CHECKING:
     from touba_core.ide.authority.review import AuthorityReport
 
 _PAUSE_SECONDS = 0.4
-# The reviewing process holds a second copy of the program, at about 2 MB for each 1,000 lines.
-_MAX_AUTOMATIC_LINES = 30_000
 # A review usually follows an edit sooner than this, and lenses would flicker if they showed that wait.
 _OVERDUE_SECONDS = 2.0
 _NOTHING = ReviewSummary({}, [], {}, [])
@@ -222,9 +221,9 @@ class Reviews:
         """Renews a document's review, and returns whether the repository must be read again."""
         connection = self._connection
         view = connection.view_if_open(document)
-        if not (view and (given := self.input_for(view, max_lines=_MAX_AUTOMATIC_LINES))):
+        if not (view and (given := self.input_for(view, max_lines=MAX_AUTOMATIC_LINES))):
             return False
-        if line_count(given) > _MAX_AUTOMATIC_LINES:
+        if line_count(given) > MAX_AUTOMATIC_LINES:
             self._keep(document, _unreviewed(given, _TOO_LARGE))
             return False
         last, against = self.of(view), self._settings.against

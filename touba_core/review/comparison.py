@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -25,7 +25,11 @@ from touba_core.review.settings import assumed_limits, with_raised_limits
 from touba_core.runtime.options import Options
 
 # Front ends need nothing else of `review.gate`.
-__all__ = ["Change", "Comparer", "Comparison", "compare"]
+__all__ = ["Change", "Comparer", "Comparison", "TooLargeError", "compare"]
+
+
+class TooLargeError(Exception):
+    """A project has changed, and to compare it would read more lines than the caller allows."""
 
 
 def compare(
@@ -76,8 +80,13 @@ class Comparer:
         # The files whose change can change the last result, apart from git's own.
         self.inputs: list[Path] = []
 
-    def compare(self, snapshot: Snapshot, places: Sequence[Path], files: Sequence[Path]) -> Comparison:
-        """Compares the host files of the sources' projects, and the entries that reach these sources."""
+    def compare(
+        self, snapshot: Snapshot, places: Sequence[Path], files: Sequence[Path], max_lines: int | None = None
+    ) -> Comparison:
+        """Compares the host files of the sources' projects, and the entries that reach these sources.
+
+        Raises `TooLargeError` for a changed project with more than `max_lines`.
+        """
         baseline, revision = self.baseline, self.baseline.revision
         if snapshot is not self._snapshot:
             self._snapshot, self._projects = snapshot, {}
@@ -98,8 +107,12 @@ class Comparer:
                 self._projects[key] = _Project(
                     Versions(baseline, old, new, tracked, loose, self._manifest), self._options
                 )
-            parts.append(self._projects[key].compare({*files, *earlier}))
-            self.inputs += self._projects[key].inputs
+            project = self._projects[key]
+            if max_lines is not None and project.lines_to_read > max_lines:
+                self.inputs += project.inputs_with(())
+                raise TooLargeError
+            parts.append(project.compare({*files, *earlier}))
+            self.inputs += project.inputs
         return _joined(parts)
 
     def _json_outside(self, roots: Collection[Path], places: Sequence[Path]) -> frozenset[Path]:
@@ -143,6 +156,17 @@ class _Project:
         notes = [*present(left_out or self._missing_manifest()), *self._entries.notes]
         return Comparison(baseline.revision.ref, baseline.revision.root, changes, notes, left_out)
 
+    @cached_property
+    def lines_to_read(self) -> int:
+        """The lines of the larger version if anything differs, since all its sources are then parsed."""
+        versions = self._versions
+        if not (versions.changed_sources or versions.changed_host_files or versions.untracked_sources):
+            return 0
+        return max(
+            sum((side.text(path) or "").count("\n") for path in side.project.sources)
+            for side in (versions.old, versions.new)
+        )
+
     def _used(self) -> Iterator[Path]:
         new = self._versions.new
         yield from (*new.files, *new.host_files)
@@ -150,12 +174,16 @@ class _Project:
 
     @cached_property
     def inputs(self) -> list[Path]:
+        return self.inputs_with(mcp_records(self._versions))
+
+    def inputs_with(self, records: Iterable[Path]) -> list[Path]:
+        """The sources, the host files, these import records, and their folders. This parses no source."""
         versions, root = self._versions, self._versions.root
         files = {
             *versions.new.project.sources,
             *versions.new.host_files,
             *versions.old.host_files,
-            *mcp_records(versions),
+            *records,
             root / RULES_FILE,
             root / SETTINGS_FILE,
         }

@@ -26,6 +26,8 @@ from touba_core.runner.setup import find_setup
 from touba_core.semantics.outline import Outline
 from touba_core.syntax.source_file import SourceFile
 
+# The reviewing process holds a second copy of what it reads, at up to 2 MB for each 1,000 lines.
+MAX_AUTOMATIC_LINES = 30_000
 # Each of these files is compiled again whenever a file that it imports has changed.
 _MAX_SEARCHED = 20
 # No route to a tool or a memory leads through an import of these kinds.

@@ -141,6 +141,8 @@ class Review:
 
 def _overview(since: str, compared: Compared) -> str:
     """Titles the module line's lens. No lens means that all was compared, with no gain and no loss."""
+    if compared.is_too_large:
+        return f"{since}: changes are compared only on request, since the project is very large"
     if (comparison := compared.comparison) is None:
         return f"{since}: authority cannot be compared" if compared.is_expected else ""
     found = [change.finding for change in comparison.gains_and_losses]

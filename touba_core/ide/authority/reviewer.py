@@ -10,7 +10,14 @@ from pathlib import Path
 from touba_core.base.codes import Warn
 from touba_core.base.refs import Ref
 from touba_core.compiler.linker import LoweringCache
-from touba_core.ide.authority.inputs import PackedInput, ReviewInput, ReviewSummary, SearchGaps, sources_of
+from touba_core.ide.authority.inputs import (
+    MAX_AUTOMATIC_LINES,
+    PackedInput,
+    ReviewInput,
+    ReviewSummary,
+    SearchGaps,
+    sources_of,
+)
 from touba_core.ide.authority.review import AuthorityReport, Review, hover_lines, report_on
 from touba_core.ide.authority.since import BufferComparer, Compared
 from touba_core.ide.graphs.drawing import Drawing
@@ -40,7 +47,7 @@ class Reviewer:
         self._keep_only(open_files)
         if (review := self._review(packed)) is None:
             return None
-        compared = self._compared(packed, against, unsaved)
+        compared = self._compared(packed, against, unsaved, MAX_AUTOMATIC_LINES)
         return ReviewSummary(
             review.lenses(compared),
             _warnings(review),
@@ -87,8 +94,14 @@ class Reviewer:
             self._reviews[packed.entry] = packed, (review := Review(given, lowered))
         return review
 
-    def _compared(self, packed: PackedInput, against: str, unsaved: Mapping[Path, str]) -> Compared | None:
-        return self._comparer.compare(packed.entry, against, unsaved, packed.texts) if against else None
+    def _compared(
+        self, packed: PackedInput, against: str, unsaved: Mapping[Path, str], max_lines: int | None = None
+    ) -> Compared | None:
+        return (
+            self._comparer.compare(packed.entry, against, unsaved, packed.texts, max_lines)
+            if against
+            else None
+        )
 
     def _unpacked(self, packed: PackedInput) -> ReviewInput | None:
         """Rebuilds a program. Those of one request share the modules whose texts they have in common."""

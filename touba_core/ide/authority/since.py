@@ -12,7 +12,7 @@ from touba_core.project.disk import DiskEntry
 from touba_core.project.git import GitError, Repository, Revision, possible_repositories
 from touba_core.project.tree_cache import TreeCache
 from touba_core.project.workspace import Workspace
-from touba_core.review.comparison import Comparer, Comparison
+from touba_core.review.comparison import Comparer, Comparison, TooLargeError
 
 
 class Compared(NamedTuple):
@@ -26,6 +26,8 @@ class Compared(NamedTuple):
     watched: list[Path]
     # False outside git, where nobody expects a comparison with the default ref.
     is_expected: bool
+    # The project has changed, and is too large to be compared unasked.
+    is_too_large: bool = False
 
 
 class BufferComparer:
@@ -37,7 +39,12 @@ class BufferComparer:
         self._comparers: dict[Path, tuple[Comparer, list[DiskEntry]]] = {}
 
     def compare(
-        self, path: Path, ref: str, unsaved: Mapping[Path, str], reviewed: Mapping[Path, str]
+        self,
+        path: Path,
+        ref: str,
+        unsaved: Mapping[Path, str],
+        reviewed: Mapping[Path, str],
+        max_lines: int | None = None,
     ) -> Compared:
         """`reviewed` has the program's texts from when it last compiled, which win over any others."""
         watched = possible_repositories(path)
@@ -52,7 +59,9 @@ class BufferComparer:
                 raise GitError(f"git does not track {quoted(path.name)}.")
             self._set_texts({**unsaved, **reviewed})
             comparer = self._comparer(revision, watched)
-            comparison = comparer.compare(self._workspace.snapshot, [path], [path])
+            comparison = comparer.compare(self._workspace.snapshot, [path], [path], max_lines)
+        except TooLargeError:
+            return Compared(ref, None, None, [*watched, *comparer.inputs], is_expected, is_too_large=True)
         except GitError as error:
             return Compared(ref, None, str(error), watched, is_expected)
         return Compared(ref, comparison, None, [*watched, *comparer.inputs], is_expected)
