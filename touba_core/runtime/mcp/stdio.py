@@ -17,7 +17,7 @@ import anyio
 from anyio.abc import ObjectReceiveStream, ObjectSendStream
 from mcp.client.stdio import get_default_environment
 from mcp.shared.message import SessionMessage
-from mcp.types import jsonrpc_message_adapter
+from mcp.types import JSONRPCError, JSONRPCResponse, jsonrpc_message_adapter
 
 from touba_core.base.processes import ProcessTree, exit_description, start_tree
 from touba_core.base.processes.command_lookup import find_on, server_search_path
@@ -32,6 +32,7 @@ from touba_core.runtime.values import Object
 
 _CHUNK_BYTES = 64 * 1024
 _KEPT_OUTPUT_BYTES = 64 * 1024
+_MAX_UNREAD_INPUT_BYTES = 16 * 1024 * 1024
 # How long a server has to exit once its input has ended.
 _EXIT_SECONDS = 1
 
@@ -57,6 +58,10 @@ class _Outgoing(ObjectSendStream[SessionMessage]):
         self._stdin = stdin
 
     async def send(self, item: SessionMessage) -> None:
+        # A server that sends requests and reads no answers would fill our memory. Its calls time out.
+        is_answer = isinstance(item.message, JSONRPCResponse | JSONRPCError)
+        if is_answer and self._stdin.transport.get_write_buffer_size() > _MAX_UNREAD_INPUT_BYTES:
+            return
         # A server that has gone is reported by whoever reads its output.
         if not self._stdin.is_closing():
             line = item.message.model_dump_json(by_alias=True, exclude_unset=True)
