@@ -117,6 +117,24 @@ def test_a_host_file_that_cannot_be_read_is_not_passed_over(root, is_link):
     assert f"touba.rules.json: {'no such file' if is_link else 'it is not UTF-8'}" in done.stderr
 
 
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('{"manifest_version": 3}', "this is not a JSON file that Touba checks"),
+        ('{"air_schema_version": "touba-air-v1"}', "this is compiled AIR"),
+        ('{"trace_protocol_version": "touba-trace-v1"}', "this is the trace of a run"),
+        (None, "no such file"),
+    ],
+)
+def test_a_named_json_file_that_has_no_checks_is_refused_with_the_cause(root, text, cause):
+    if text:
+        (root / "other.json").write_text(text)
+    done = touba("check", "other.json", "touba.manifest.json", cwd=root)
+    assert done.returncode == 2
+    assert f"other.json: {cause}" in done.stderr
+    assert ("ManifestBindingMissing" in done.stderr, "`module` line" in done.stderr) == (True, False)
+
+
 def test_a_search_that_stops_short_says_so_and_fails_deny_warnings(tmp_path, monkeypatch):
     write_files(tmp_path, "module app")
     monkeypatch.setattr("touba_core.project.disk.MAX_FOLDERS", 1)

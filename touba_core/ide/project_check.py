@@ -68,6 +68,10 @@ def check_selection(
     told = ReportedWarnings()
     for source in dict.fromkeys([*(path for path in selection.files if path not in json_files), *in_folders]):
         result.checked.append(source)
+        # Reading a missing or unreadable file below gives the better reason.
+        if is_json(source) and isinstance(snapshot.files.text(source), str):
+            result.unreadable.append(f"{source}: {_why_not_checked(snapshot, source)}")
+            continue
         try:
             program = readable_program(snapshot, source)
         except UnreadableError as error:
@@ -112,6 +116,18 @@ def _is_checked_json(snapshot: Snapshot, path: Path) -> bool:
 
     file = host_file(snapshot, path)
     return file is not None and file.kind in CHECKED | USER_EDITED
+
+
+def _why_not_checked(snapshot: Snapshot, json_file: Path) -> str:
+    from touba_core.ide.host.json_files import host_file
+
+    if file := host_file(snapshot, json_file):
+        what = "compiled AIR" if file.kind == "air" else "the trace of a run"
+        return f"this is {what}, which is not checked. Name the program's `.tb` file."
+    return (
+        "this is not a JSON file that Touba checks. Those are recognised by a name such as "
+        "`touba.manifest.json`, or by a key such as `manifest_version`."
+    )
 
 
 def _json_files_under(folder: Path, result: CheckResult) -> list[Path]:
