@@ -152,7 +152,7 @@ def test_a_terminal_shows_a_thousand_diagnostics_and_counts_the_rest(tmp_path):
     shown = touba("check", entry).stderr
     assert shown.count("error[") == 1000
     assert "200 more are not shown" in shown
-    assert shown.endswith("1200 errors, no warnings.\n")
+    assert shown.endswith("1,200 errors, no warnings.\n")
 
 
 def test_a_command_of_the_reference_is_refused_by_name():

@@ -86,6 +86,12 @@ def listing(names: Iterable[str], conjunction: str = "and", max_shown: int = 10)
     return f"{', '.join(quoted[:-1])} {conjunction} {quoted[-1]}"
 
 
+def counted(number: int, noun: str, zero: str = "0") -> str:
+    """A number with its noun, as in "1 loss" or "1,200 files"."""
+    amount = f"{number:,}" if number else zero
+    return f"{amount} {noun}{'' if number == 1 else 'es' if noun.endswith('s') else 's'}"
+
+
 def times(count: int) -> str:
     return {1: "once", 2: "twice"}.get(count, f"{count} times")
 

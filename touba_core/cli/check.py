@@ -13,6 +13,7 @@ from typing import NamedTuple
 import click
 
 from touba_core.base.codes import is_error
+from touba_core.base.diagnostic import counted
 from touba_core.cli.annotations import (
     Annotation,
     Location,
@@ -21,7 +22,7 @@ from touba_core.cli.annotations import (
     with_output_format,
     write_annotations,
 )
-from touba_core.cli.console import Refusal, command_line, counted, near_path, say, write_output
+from touba_core.cli.console import Refusal, command_line, near_path, say, write_output
 from touba_core.cli.inputs import sources_at, with_lookup, with_snapshot
 from touba_core.cli.process import building_until_exit
 from touba_core.ide.project_check import CheckResult, Selection, check_selection, fix_selection
@@ -120,7 +121,8 @@ def _summarize(reports: Sequence[Report], files_checked: int) -> None:
     if reports:
         subject, first = ("an error", errors[0]) if errors else ("a warning", reports[0])
         say(f"For more about {subject}, run `{command_line('explain', first.code)}`.")
-    counts = f"{counted(len(errors), 'error')}, {counted(len(reports) - len(errors), 'warning')}"
+    warning_count = len(reports) - len(errors)
+    counts = f"{counted(len(errors), 'error', zero='no')}, {counted(warning_count, 'warning', zero='no')}"
     say((f"Checked {counted(files_checked, 'file')}: {counts}.", "strong"))
 
 

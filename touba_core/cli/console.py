@@ -75,10 +75,6 @@ def note(label: str, text: str) -> None:
     say(("   = ", "margin"), (f"{label}: ", "strong"), text)
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number or 'no'} {noun}{'' if number == 1 else 's'}"
-
-
 def near_path(path: Path) -> str:
     """Writes a path relative to the working directory, if it is inside that."""
     with suppress(ValueError, OSError):

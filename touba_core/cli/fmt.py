@@ -10,8 +10,9 @@ from pathlib import Path
 import click
 
 from touba_core.base.codes import Error
+from touba_core.base.diagnostic import counted
 from touba_core.base.spans import FileSpan, Span
-from touba_core.cli.console import Refusal, counted, write_output
+from touba_core.cli.console import Refusal, write_output
 from touba_core.cli.inputs import entries_in
 from touba_core.project.atomic_writes import rewrite_file
 from touba_core.project.disk import DiskEntry, Unreadable
@@ -59,7 +60,7 @@ def fmt(paths: tuple[str, ...], only_check: bool) -> None:
         click.echo("The declarations with these errors were not formatted.", err=True)
     if sources != [_STANDARD_INPUT] and (done := len(sources) - len(failures)):
         verb = "Would format" if only_check else "Formatted"
-        click.echo(f"{verb} {changed} of {counted(done, 'file')}.", err=True)
+        click.echo(f"{verb} {changed:,} of {counted(done, 'file')}.", err=True)
     if failures:
         raise Refusal(*failures)
     raise SystemExit(1 if errors or (changed and only_check) else 0)

@@ -9,11 +9,10 @@ from typing import Any
 
 import click
 
-from touba_core.base.diagnostic import listing
+from touba_core.base.diagnostic import counted, listing
 from touba_core.cli.console import (
     Refusal,
     command_line,
-    counted,
     indented,
     is_interactive,
     near_path,
@@ -283,7 +282,7 @@ def _show_files(plan: ImportPlan, *, is_written: bool) -> None:
     if not plan.files:
         say("The import is up to date, so nothing was written.")
     elif is_written:
-        say(("Imported ", "good"), f"{counted(len(plan.tools), 'tool')}.")
+        say(("Imported ", "good"), f"{counted(len(plan.tools), 'tool', zero='no')}.")
     else:
         say("Nothing was written.")
 

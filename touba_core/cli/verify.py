@@ -10,6 +10,7 @@ from pathlib import Path
 
 import click
 
+from touba_core.base.diagnostic import counted
 from touba_core.base.printable import visible
 from touba_core.base.spans import FileSpan
 from touba_core.cli.annotations import OutputFormat, annotations_of, with_output_format, write_annotations
@@ -24,7 +25,6 @@ from touba_core.project.snapshot import Snapshot
 from touba_core.review import witnesses
 from touba_core.review.verdicts import FindingResult, RuleResult, Verification
 from touba_core.review.verifying import by_project, verify_project
-from touba_core.review.wording import counted
 
 _COLOURS = {"proved": "green", "violated": "red", "unknown": "yellow"}
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from touba_core.authority.analysis import Analysis
 from touba_core.authority.findings import Finding, quoted
 from touba_core.base.codes import Warn
+from touba_core.base.diagnostic import counted
 from touba_core.review import wording
 from touba_core.review.places import LocatedFinding, PlaceFinder, SourcePlace, Sources
 
@@ -19,7 +20,7 @@ _UNITS = {"max_steps": "step", "max_tool_calls": "tool call", "max_agent_invocat
 def budget_too_small(analysis: Analysis) -> Iterator[Finding]:
     """Finds the declarations whose cheapest route to a result costs more than a budget allows."""
     for ref, limit, needed in analysis.shortfalls:
-        cost = wording.counted(needed, _UNITS[limit.kind])
+        cost = counted(needed, _UNITS[limit.kind])
         text = (
             f"can never give a result: its cheapest route takes {cost}, "
             f"and {wording.budget(limit)} allows {limit.value:,}."

@@ -13,6 +13,7 @@ from touba_core.authority.changes import demands_in
 from touba_core.authority.findings import ChangeCode, Finding, named, quoted
 from touba_core.authority.guards import ApprovalSite
 from touba_core.base.codes import Code
+from touba_core.base.diagnostic import counted
 from touba_core.base.refs import name_of
 from touba_core.review import wording
 from touba_core.review.markdown import inline
@@ -62,13 +63,13 @@ class RowBuilder:
         rows = [self._to_tool(ref, tool, named(tool), tool) for tool in tools[:MAX_ROUTES]]
         if others := tools[MAX_ROUTES:]:
             still_open = sum(not analysis.reach.is_guarded(ref, tool) for tool in others)
-            more = f"{wording.counted(len(others), 'more tool')}, {still_open:,} with no approval"
+            more = f"{counted(len(others), 'more tool')}, {still_open:,} with no approval"
             rows.append(Row(more, wording.listed(map(named, others))))
         for agent in held.agents[:MAX_ROUTES]:
             steps = self._along(analysis.reach.route(ref, agent))
             rows.append(Row(wording.titled(agent), "", "agent", self.places.place(agent), steps))
         if others := held.agents[MAX_ROUTES:]:
-            rows.append(Row(wording.counted(len(others), "more agent"), wording.listed(map(named, others))))
+            rows.append(Row(counted(len(others), "more agent"), wording.listed(map(named, others))))
         rows += (Row(f"{title}: {words}") for title, words in wording.needs(held).items())
         for name, bound in analysis.worst_case(ref).items():
             if bound.maximum != 0 or bound.capped_by:
@@ -111,7 +112,7 @@ class RowBuilder:
     def _along(self, route: list[CallSite], tone: Tone = "plain") -> list[Row]:
         if len(route) > _MAX_CALLS:
             half = _MAX_CALLS // 2
-            gap = Row(f"… {wording.counted(len(route) - _MAX_CALLS, 'more call')}", tone="step")
+            gap = Row(f"… {counted(len(route) - _MAX_CALLS, 'more call')}", tone="step")
             return [*self._along(route[:half], tone), gap, *self._along(route[-half:], tone)]
         for call in route:
             if (call, tone) not in self._steps:

@@ -7,16 +7,12 @@ from collections.abc import Iterable, Sequence
 from touba_core.authority.analysis import Analysis, Holdings
 from touba_core.authority.findings import Finding, named, quoted
 from touba_core.authority.worst_case import Bound
-from touba_core.base.diagnostic import shortened
+from touba_core.base.diagnostic import counted, shortened
 from touba_core.base.refs import ref_kind
 from touba_core.runtime.budgets import EffectiveLimit
 
 _MAX_LISTED = 12
 _SET_BY = {"air": "the program", "manifest": "the manifest", "host_policy": "the flags"}
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('s') else 's'}"
 
 
 def listed(phrases: Iterable[str]) -> str:

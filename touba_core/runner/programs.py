@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from weakref import WeakKeyDictionary
 
 from touba_core.base.codes import Error, Warn
+from touba_core.base.diagnostic import counted
 from touba_core.base.refs import Ref, ref_kind
 from touba_core.project.disk import real_path
 from touba_core.project.program import Program, Report, ReportedWarnings, in_file_order
@@ -161,6 +162,6 @@ def compile_file(snapshot: Snapshot, path: Path) -> CompiledProgram:
     except UnreadableError as error:
         raise InputError(str(error)) from error
     if errors := program.errors:
-        message = f"{path} has {len(errors)} error{'' if len(errors) == 1 else 's'}."
+        message = f"{path} has {counted(len(errors), 'error')}."
         raise CompileError(message, diagnostics_of(snapshot, errors), (snapshot, errors))
     return compiled(program)

@@ -12,7 +12,7 @@ from functools import cache
 from itertools import islice
 
 from touba_core.air.model import target_of
-from touba_core.base.diagnostic import shortened, times
+from touba_core.base.diagnostic import counted, shortened, times
 from touba_core.base.refs import NODE_ID_PATTERN, name_of, node_owner, ref_kind
 from touba_core.manifest.json_values import JsonPath
 from touba_core.runtime.cancellation import Cancellation
@@ -258,9 +258,7 @@ class _Judge:
             for found in differences(expected["messages"], texts):
                 shown = result["messages"][found.path[0]]["interaction_ref"] if found.path else ""
                 node = named[0] if (named := NODE_ID_PATTERN.search(shown)) else None
-                number = (
-                    f"{len(texts)} message{'' if len(texts) == 1 else 's'}, not {len(expected['messages'])}"
-                )
+                number = f"{counted(len(texts), 'message')}, not {len(expected['messages'])}"
                 message = f"The run showed {_compared(found, ()) if found.path else number}."
                 yield _differing(("expect", "messages"), message, found, node)
 
@@ -395,8 +393,8 @@ def _too_seldom(
 ) -> UnmetExpectation:
     """Says how often the replies were used. The first unused one counts alone if it has a `when`."""
     when = unused.reply.get("when")
-    counted = [line for line in lines if line.reply.get("when") == when] if when else lines
-    used, lacking = sum(len(line.uses) for line in counted), sum(line.uses_left for line in counted)
+    matching = [line for line in lines if line.reply.get("when") == when] if when else lines
+    used, lacking = sum(len(line.uses) for line in matching), sum(line.uses_left for line in matching)
     how = f" with {_brief(when)}" if when else ""
     did = f"{_DID[section]} {times(used)}{how}, not {times(used + lacking)}"
     return UnmetExpectation(unused.path, f"`{name_of(ref)}` {did if used else _NEVER_DID[section] + how}.")

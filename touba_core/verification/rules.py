@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from touba_core.authority.findings import named, quoted
-from touba_core.base.diagnostic import listing, times
+from touba_core.base.diagnostic import counted, listing, times
 from touba_core.runtime.errors import RunError
 from touba_core.runtime.evaluator import Evaluator as RuntimeEvaluator
 from touba_core.runtime.values import MAX_ELEMENTS
@@ -151,7 +151,7 @@ class _Demands:
         calls = sum(
             one in self._applies and example.holds(self._applies[one], pairs) for one, pairs in requests
         )
-        had = f"{len(granted)} approval{'' if len(granted) == 1 else 's'}"
+        had = counted(len(granted), "approval")
         if not granted:
             text = "is called with no approval"
         elif rule.role and all(one.role != rule.role for one in granted):

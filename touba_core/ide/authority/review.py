@@ -11,6 +11,7 @@ from typing import NamedTuple
 from touba_core.authority.analysis import Analysis, subjects_of
 from touba_core.authority.call_graph import CallSite
 from touba_core.authority.findings import Finding, named, quoted
+from touba_core.base.diagnostic import counted
 from touba_core.base.refs import module_of, name_of, ref_kind
 from touba_core.base.sequences import present
 from touba_core.compiler.linker import LoweringCache, compile_program
@@ -93,9 +94,9 @@ class Review:
         parts = []
         if broken:
             names = wording.listed(map(quoted, broken))
-            parts.append(f"{wording.counted(len(broken), 'importing file')} with errors ({names})")
+            parts.append(f"{counted(len(broken), 'importing file')} with errors ({names})")
         if over_the_limit:
-            parts.append(f"{wording.counted(over_the_limit, 'importing file')} past the editor's limit")
+            parts.append(f"{counted(over_the_limit, 'importing file')} past the editor's limit")
         if found and gaps.has_unlisted_files:
             parts.append("the files that a search of this project could not list")
         return f"There may be other callers: this leaves out {' and '.join(parts)}." if parts else None
@@ -121,9 +122,9 @@ class Review:
             return self._callers(ref)
         held = analysis.holdings(ref)
         if not held.tools:
-            return f"Reaches {wording.counted(len(held.agents), 'agent')}, no tool" if held.agents else ""
+            return f"Reaches {counted(len(held.agents), 'agent')}, no tool" if held.agents else ""
         most = analysis.measures["tool_calls"].bound(ref).maximum
-        calls = "no bound on calls" if most is None else f"at most {wording.counted(most, 'call')}"
+        calls = "no bound on calls" if most is None else f"at most {counted(most, 'call')}"
         return f"Reaches {_coverage([reach.is_guarded(ref, tool) for tool in held.tools], 'tool')} · {calls}"
 
     def _callers(self, tool: str) -> str:
@@ -131,9 +132,7 @@ class Review:
         found = _coverage(verdicts, "declaration")
         if not gaps.concern(tool):
             return f"Reached from {found}" if verdicts else ""
-        files = (
-            "some files" if gaps.has_unlisted_files else wording.counted(gaps.of(tool).count_files(), "file")
-        )
+        files = "some files" if gaps.has_unlisted_files else counted(gaps.of(tool).count_files(), "file")
         if not verdicts:
             return f"Callers unknown: {files} not searched"
         return f"Incomplete, {files} not searched: reached from {found}"
@@ -153,7 +152,7 @@ def _overview(since: str, compared: Compared) -> str:
 
 
 def _coverage(verdicts: list[bool], noun: str) -> str:
-    still_open, count = verdicts.count(False), wording.counted(len(verdicts), noun)
+    still_open, count = verdicts.count(False), counted(len(verdicts), noun)
     if 0 < still_open < len(verdicts):
         return f"{count}, {still_open:,} with no approval"
     return f"{count} {wording.verdict(not still_open)}"

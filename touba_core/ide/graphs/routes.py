@@ -10,12 +10,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from touba_core.air.traversal import reachable
 from touba_core.authority.analysis import Analysis
 from touba_core.authority.call_graph import CallSite
-from touba_core.base.diagnostic import listing
+from touba_core.base.diagnostic import counted, listing
 from touba_core.base.refs import Ref, name_of
 from touba_core.ide.authority.review import Review, ToolRoute
 from touba_core.ide.graphs.drawing import Drawing, DrawnEdge, DrawnNode, Notice
 from touba_core.ide.graphs.program_map import drawing_of, edge_role, leading_to
-from touba_core.review import wording
 
 _MAX_NAMED_TOOLS = 3
 
@@ -116,7 +115,7 @@ def _undrawn_open_routes(edges: list[DrawnEdge], routes: dict[str, list[ToolRout
         and (names := _names(route.ref for route in its_routes if not route.is_guarded))
     ]
     if (others := len(sentences) - _MAX_NAMED_TOOLS) > 0:
-        sentences[_MAX_NAMED_TOOLS:] = [f"The same holds for {wording.counted(others, 'more tool')}."]
+        sentences[_MAX_NAMED_TOOLS:] = [f"The same holds for {counted(others, 'more tool')}."]
     if sentences:
         yield Notice("open", " ".join(sentences))
 

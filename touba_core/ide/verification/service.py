@@ -10,7 +10,7 @@ from pathlib import Path
 
 from touba_core.authority.findings import named, quoted
 from touba_core.base import processes
-from touba_core.base.diagnostic import listing
+from touba_core.base.diagnostic import counted, listing
 from touba_core.ide.verification.conditions import Outcome, conditions_in_words
 from touba_core.ide.verification.projects import Request
 from touba_core.ide.verification.solutions import Route, Solutions
@@ -158,7 +158,7 @@ def _route_lines(snapshot: Snapshot, solutions: Solutions, tool: str) -> Iterato
         names = wording.listed(dict.fromkeys(entries))
         yield RouteLine(f"Called with no approval from {names} {when}", call)
     if (more := len(lines) - _MAX_ROUTES) > 0:
-        yield RouteLine(f"Also called with no approval under {wording.counted(more, 'other condition')}.")
+        yield RouteLine(f"Also called with no approval under {counted(more, 'other condition')}.")
     if undecided:
         yield RouteLine(f"Undecided: whether {wording.listed(undecided)} can call it with no approval.")
     if not reaching:
@@ -189,7 +189,7 @@ def _worded(snapshot: Snapshot, places: PlaceFinder, route: Route) -> tuple[str,
         for symbol in [outcome.item.symbol]
     ]
     if len(phrases) > _MAX_CONDITIONS:
-        earlier = wording.counted(len(phrases) - _MAX_CONDITIONS, "earlier condition")
+        earlier = counted(len(phrases) - _MAX_CONDITIONS, "earlier condition")
         phrases = [*phrases[-_MAX_CONDITIONS:], f"under {earlier}"]
     when = f"when {' and '.join(phrases)}" if phrases else "whenever a run comes to the call"
     return when, Mark.of(snapshot, caller.span(call.head)) if call and caller else None

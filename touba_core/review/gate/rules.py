@@ -9,10 +9,10 @@ from typing import NamedTuple
 from touba_core.authority.changes import change
 from touba_core.authority.findings import Finding, named, quoted
 from touba_core.authority.renames import renamed_members
+from touba_core.base.diagnostic import counted
 from touba_core.base.refs import Ref
 from touba_core.base.spans import Member
 from touba_core.manifest.rules_file import WrittenRule
-from touba_core.review import wording
 from touba_core.review.gate.versions import Version, Versions
 from touba_core.review.rule_checks import PATH_KEYS, RuleChecker, ToolScope, members
 from touba_core.semantics.symbols import Symbol
@@ -104,11 +104,11 @@ def _unmet(rule: _Meaning, others: Sequence[_Meaning], includes: _Includes) -> I
     if (needed := own.needed_approvals) and not any(
         other.needed_approvals >= needed and own.role in (None, other.role) for other in theirs
     ):
-        yield wording.counted(needed, "approval") + (f" with the role {quoted(own.role)}" if own.role else "")
+        yield counted(needed, "approval") + (f" with the role {quoted(own.role)}" if own.role else "")
     if own.max_calls is not None and all(
         other.max_calls is None or other.max_calls > own.max_calls for other in theirs
     ):
-        yield f"at most {wording.counted(own.max_calls, 'call')}"
+        yield f"at most {counted(own.max_calls, 'call')}"
     for key, paths in rule.paths.items():
         covered = {steps for other in wider for steps in other.paths[key].values()}
         for path, steps in paths.items():

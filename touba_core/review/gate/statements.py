@@ -8,11 +8,11 @@ from pathlib import Path
 
 from touba_core.authority.findings import Witness, quoted
 from touba_core.authority.shapes import Shapes
+from touba_core.base.diagnostic import counted
 from touba_core.base.refs import Ref, name_of
 from touba_core.base.spans import Span
 from touba_core.project.host_files import display_path
 from touba_core.project.program import Program
-from touba_core.review import wording
 from touba_core.review.gate.results import ChangedLine
 from touba_core.review.places import SourcePlace
 from touba_core.review.reports import Row
@@ -72,7 +72,7 @@ def line_rows(lines: Sequence[ChangedLine], root: Path, at: str) -> list[Row]:
         for is_new, place in lines[:_MAX_SHOWN_LINES]
     ]
     more = len(lines) - len(rows)
-    return [*rows, Row(f"… {wording.counted(more, 'more changed line')}", tone="step")] if more else rows
+    return [*rows, Row(f"… {counted(more, 'more changed line')}", tone="step")] if more else rows
 
 
 def witness_row(witness: Witness) -> Row:
