@@ -7,13 +7,14 @@ import pytest
 
 from benchmarks.projects import SIGNATURE_LINE, write_paying_project
 from touba_core.air.digest import render
-from touba_core.base.spans import FileOffset
+from touba_core.base.spans import FileOffset, FileSpan
 from touba_core.compiler.linker import compile_program
 from touba_core.ide.authority.inputs import packed, review_input, with_callers
 from touba_core.ide.authority.reviewer import Reviewer
 from touba_core.ide.diagnostics import closed_file_diagnostics, diagnostics, workspace_files
 from touba_core.ide.navigation.references import references
 from touba_core.ide.navigation.workspace_symbols import workspace_symbols
+from touba_core.ide.refactorings.offers import refactorings_at
 from touba_core.ide.rename.rename import rename
 from touba_core.project import module_cache, tree_cache
 from touba_core.project.program import _ImportLoader
@@ -137,3 +138,19 @@ def test_a_long_chain_of_imports_is_checked_without_parsing_it_twice(tmp_path, m
     sources, parsed = write_paying_project(tmp_path, 40), recorded(monkeypatch, tree_cache, "parse_chunk")
     assert not Workspace(trees=TreeCache(10_000)).snapshot.program(sources[-1]).errors
     assert parsed == []
+
+
+def test_a_move_checks_each_importer_as_often_however_many_there_are(tmp_path, monkeypatch):
+    checked = recorded(monkeypatch, module_cache, "check_header")
+
+    def checks_of_one_importer(modules):
+        (folder := tmp_path / str(modules)).mkdir()
+        core, offset = at(write_paying_project(folder, modules)[0], "Rounded")
+        snapshot = Workspace(trees=TreeCache(1)).snapshot
+        offers = refactorings_at(snapshot, FileSpan(core, offset, offset), bool, [folder], searches=True)
+        checked.clear()
+        change = next(one for one in offers if one.module == "part1").build().change
+        assert len({edit.span.path for edit in change.edits}) >= modules
+        return sum(scope.module == "part2" for scope in checked)
+
+    assert checks_of_one_importer(8) == checks_of_one_importer(4)

@@ -474,8 +474,9 @@ class ModuleCache:
         self._shared: dict[Hashable, ModuleResolver] = {}
         self._own: dict[Path, ModuleResolver] = {}
 
-    def shared(self, layout: Layout, files: Files) -> ModuleResolver:
-        last = self._shared.get(layout.key)
+    def shared(self, layout: Layout, files: Files, known: ModuleResolver | None = None) -> ModuleResolver:
+        """A layout's resolver for these files. It is derived from `known`, or else from the last one used."""
+        last = known or self._shared.get(layout.key)
         resolver = self._shared[layout.key] = (
             _updated(last, files) if last else ModuleResolver(layout, {}, files, self.cache)
         )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Hashable, Iterator, Mapping, Set
 from itertools import islice
 from pathlib import Path
 
@@ -49,6 +49,7 @@ class Snapshot:
         self._module_cache = module_cache
         self._defers = defers
         self._layouts: dict[Path | None, Layout] = {}
+        self._shared: dict[Hashable, ModuleResolver] = {}
         self._resolvers: dict[Path, tuple[ModuleResolver, str]] = {}
         self._programs: dict[Path, Program] = {}
         self._drafts: dict[Path, Program] = {}
@@ -132,18 +133,28 @@ class Snapshot:
     def _sharing_imports(self, entry: Path) -> Steps[None]:
         """Checks an entry's imports in the shared resolver, before it is copied, so others reuse them."""
         if entry not in self._resolvers and (outline := self.outline(entry)):
-            shared = self._module_cache.shared(self.layout(entry), self.files)
+            shared = self._shared_resolver(self.layout(entry))
             if not _finds(shared, outline):
                 yield from shared.checking_imports(outline.imported_modules)
                 for name in filter(shared.scope, outline.imported_modules):
                     shared.linked(name, ProgramModules(shared, name, None).__contains__)
+
+    def _shared_resolver(self, layout: Layout) -> ModuleResolver:
+        """The resolver of all entries with this layout.
+
+        A refactoring compares two snapshots program by program. If each took over from the other's resolver,
+        it would check all the edited modules again at every turn.
+        """
+        found = self._module_cache.shared(layout, self.files, self._shared.get(layout.key))
+        self._shared[layout.key] = found
+        return found
 
     def _resolver(self, entry: Path) -> tuple[ModuleResolver, str]:
         """A resolver in which the entry's module name means the entry, and that name."""
         if entry not in self._resolvers:
             outline = self._module_cache.cache.outline(entry, self.source(entry))
             name = outline.module or entry.stem
-            resolver = self._module_cache.shared(self.layout(entry), self.files)
+            resolver = self._shared_resolver(self.layout(entry))
             if not _finds(resolver, outline):
                 resolver = self._module_cache.own(entry, name, resolver)
             self._resolvers[entry] = resolver, name
@@ -193,6 +204,7 @@ class Snapshot:
 
     def keep_only(self, others: Set[Path]) -> None:
         """Frees the cached results that neither the open buffers nor these files need."""
+        self._shared.clear()
         self._module_cache.keep_only(self.files.buffers.keys(), others, self._layouts.values())
 
     def find_outline(self, program: Program, module: str) -> Outline | None:
