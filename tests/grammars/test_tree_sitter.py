@@ -213,7 +213,13 @@ def test_edits_agree_with_a_fresh_parse_and_with_our_parser():
     def edit(start, end, replacement):
         nonlocal tree, data
         tree, data = reparse(tree, data, start, end, replacement)
-        assert spans(tree) == spans(parse(data)), data
+        fresh = parse(data)
+        errors = [node for node in nodes(fresh) if node.is_error or node.is_missing]
+        # Among many errors, the nodes that tree-sitter reuses can change which recovery it finds cheapest.
+        if len({point.row for node in errors for point in (node.start_point, node.end_point)}) > 2:
+            assert tree.root_node.has_error, data
+        else:
+            assert spans(tree) == spans(fresh), data
         # A comment may hold NUL, but no pattern of tree-sitter's can match it.
         if b"\0" not in data and is_well_formed(text := data.decode(errors="replace")) and faults(text):
             assert project(text).program.errors, faults(text)

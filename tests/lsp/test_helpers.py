@@ -2,6 +2,7 @@
 
 import os
 import signal
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -62,6 +63,8 @@ async def test_helpers_take_turns_only_in_a_large_workspace_and_a_review_never_w
         await titles_once(editor, source, lambda titles: "Updating" not in str(titles))
         assert await editor.execute("touba.authority", {"uri": source.as_uri()})
     finally:
-        os.kill(verifier, signal.SIGCONT)
+        # In a large workspace, the review may already have ended it.
+        with suppress(ProcessLookupError):
+            os.kill(verifier, signal.SIGCONT)
     assert (await verified(editor, source))["ok"]
     await eventually(lambda: (verifier in workers_of(editor, ":VerificationService")) != is_large)
