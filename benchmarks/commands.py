@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import statistics
 import subprocess
 import sys
@@ -15,6 +14,7 @@ import click
 
 PYTHON = (sys.executable, "-P")
 _TOUBA = (*PYTHON, "-m", "touba_lsp")
+_LAUNCHER = (*PYTHON, "-S", str(Path(__file__).with_name("launcher.py")))
 HEADING = "| Work | Processor time | Peak memory | Ratio | Target |\n|---|---|---|---|---|"
 
 
@@ -42,19 +42,20 @@ def measured(commands: Mapping[str, Command], rounds: int) -> dict[str, Usage]:
 
 
 def _usage(name: str, command: Command) -> Usage:
-    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
-        process = subprocess.Popen(
-            [*command.program, *command.arguments], cwd=command.folder, stdout=output, stderr=errors
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
+    with (
+        tempfile.TemporaryFile() as output,
+        tempfile.TemporaryFile() as errors,
+        tempfile.NamedTemporaryFile() as report,
+    ):
+        line = [*_LAUNCHER, report.name, *command.program, *command.arguments]
+        process = subprocess.run(line, cwd=command.folder, stdout=output, stderr=errors, check=False)
         output.seek(0)
         if process.returncode != command.exit_code or not command.is_right(output):
             errors.seek(0)
             output.seek(0)
             said = (errors.read(2000) + output.read(2000)).decode(errors="replace")
             raise click.ClickException(f"The benchmark is void: {name} went wrong.\n{said}")
-    return Usage(usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6)
+        return Usage(*map(float, report.read().split()))
 
 
 def row(work: str, usage: Usage, ratio: float | None = None, to: str = "", most: float | None = None) -> str:

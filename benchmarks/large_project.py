@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import shutil
 import statistics
 import subprocess
@@ -11,10 +10,12 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+from benchmarks.checking import check_of
+from benchmarks.commands import measured
 from benchmarks.one_file import STARTS, scratch_folder, time_to_start
 from benchmarks.programs import TOUBA
 from benchmarks.projects import SIGNATURE_LINE, write_paying_project, write_project
-from benchmarks.servers import FLOOR, OURS, TOUBA_COMMAND, Running, Server, started
+from benchmarks.servers import FLOOR, OURS, Running, Server, started
 from benchmarks.table import Against, compared, medians, percentiles_95, row
 from benchmarks.timing import in_turns, require, timed
 from benchmarks.typist import Typist
@@ -158,18 +159,11 @@ def on_the_command_line() -> Iterator[str]:
     with scratch_folder() as small, scratch_folder() as large:
         write_project(small, MODULES // 10)
         write_project(large, MODULES)
-        runs = [[_check(small), _check(large)] for _ in range(3)]
-    for index, (what, unit) in enumerate([("time", "s"), ("memory", "MB")]):
-        few, many = (statistics.median(run[size][index] for run in runs) for size in (0, 1))
+        checks = {"100 modules": check_of(small), "1,000 modules": check_of(large)}
+        usages = measured(checks, 3).values()
+    for (few, many), what, unit in zip(
+        zip(*usages, strict=True), ("time", "memory"), ("s", "MB"), strict=True
+    ):
         yield row(
             f"`touba check`, 1,000 modules: {what}", {OURS: many}, Against("100 modules", few, 11), unit
         )
-
-
-def _check(folder: Path) -> tuple[float, float]:
-    """Seconds, and the most megabytes."""
-    started_at = time.perf_counter()
-    with subprocess.Popen([*TOUBA_COMMAND, "check", "--json", folder], stdout=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    require(status == 0, "`touba check` refused the project")
-    return time.perf_counter() - started_at, usage.ru_maxrss * 1024 / 1e6

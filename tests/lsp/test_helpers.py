@@ -45,6 +45,17 @@ async def test_an_idle_reviewer_ends_and_the_next_review_starts_another(tmp_path
         await eventually(lambda: reviewers() <= before)
 
 
+async def frozen_verifier(editor, source):
+    """In a large workspace, a late review or idleness may have ended it. An edit then starts another."""
+    while True:
+        with suppress(ValueError, ProcessLookupError):
+            [verifier] = workers_of(editor, ":VerificationService")
+            os.kill(verifier, signal.SIGSTOP)
+            return verifier
+        editor.replace(source, "module ", "module  ")
+        await verified(editor, source)
+
+
 @pytest.mark.skipif(not Path("/proc/self/stat").exists(), reason="It looks for processes in /proc.")
 @pytest.mark.parametrize("is_large", [False, True])
 async def test_helpers_take_turns_only_in_a_large_workspace_and_a_review_never_waits(
@@ -56,14 +67,12 @@ async def test_helpers_take_turns_only_in_a_large_workspace_and_a_review_never_w
     source, _ = await opened(editor, root)
     await editor.expect(source, "RuleViolated")
     await eventually(lambda: len(workers_of(editor, ":Reviewer")) == (not is_large))
-    [verifier] = workers_of(editor, ":VerificationService")
-    os.kill(verifier, signal.SIGSTOP)
+    verifier = await frozen_verifier(editor, source)
     try:
         editor.replace(source, "cents > 500000", "cents >= 500000")
         await titles_once(editor, source, lambda titles: "Updating" not in str(titles))
         assert await editor.execute("touba.authority", {"uri": source.as_uri()})
     finally:
-        # In a large workspace, the review may already have ended it.
         with suppress(ProcessLookupError):
             os.kill(verifier, signal.SIGCONT)
     assert (await verified(editor, source))["ok"]
