@@ -81,7 +81,7 @@ def with_rules() -> Iterator[str]:
                 with ours.sampling_memory() as samples:
                     _edit_the_shared_module(ours, core)
                 where = (
-                    "the same in git"
+                    "the edit and review, in git"
                     if is_in_git
                     else "project with rules: the peak as `core` is edited and reviewed"
                 )
