@@ -8,7 +8,7 @@ from touba_core.manifest.mcp.binding import BridgeCall
 from touba_core.manifest.mcp.record import Field, ImportedTool, ImportRecord, NamedType, Shape, record_text
 
 TOKEN = "tok-5f1c09ab77"
-SOURCE = """
+TWO_TOOLS = """
 module app
 
 type Reply
@@ -21,7 +21,8 @@ tool Read
 tool Write
     takes line as Text
     gives Reply
-
+"""
+SOURCE = f"""{TWO_TOOLS}
 tool Keyed
     takes line as Text
     gives Reply

@@ -9,24 +9,11 @@ from functools import partial
 
 import pytest
 
-from tests.mcp.runs import bench_for, until
+from tests.mcp.runs import TWO_TOOLS, bench_for, until
 from touba_core.runtime.mcp.connection import Connection
 from touba_core.runtime.state.journal import Journal, trace_events
 
-SOURCE = """
-module app
-
-type Reply
-    line is Text
-
-tool Read
-    takes line as Text
-    gives Reply
-
-tool Write
-    takes line as Text
-    gives Reply
-
+SOURCE = f"""{TWO_TOOLS}
 strategy Mixed
     takes lines as List of Text
     uses Read

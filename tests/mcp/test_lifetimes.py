@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from tests.debug.driving import Driver
-from tests.mcp.runs import bench_for, until
+from tests.mcp.runs import TWO_TOOLS, bench_for, until
 from tests.processes import is_alive
 from touba_core import api
 from touba_core.runner.hosting.child import Child, WorkerDiedError
@@ -21,20 +21,7 @@ from touba_core.runtime.cancellation import Cancellation
 from touba_core.runtime.mcp import http
 from touba_core.runtime.options import Options
 
-SOURCE = """
-module app
-
-type Reply
-    line is Text
-
-tool Read
-    takes line as Text
-    gives Reply
-
-tool Write
-    takes line as Text
-    gives Reply
-
+SOURCE = f"""{TWO_TOOLS}
 skill Ask
     gives Text
     uses Read
