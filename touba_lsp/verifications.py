@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from touba_core.ide.authority.inputs import MAX_AUTOMATIC_LINES
 from touba_core.project.disk import is_json
 from touba_core.project.host_files import RULES_FILE
 from touba_core.project.program import Related, Report
@@ -32,7 +33,6 @@ if TYPE_CHECKING:
 
 # A little longer than the pause of reviews, which take less time and so go first.
 _PAUSE_SECONDS = 0.5
-_MAX_AUTOMATIC_LINES = 30_000
 # A verification usually follows an edit sooner than this, and diagnostics would flicker if they said so.
 _OVERDUE_SECONDS = 2.0
 # A new process takes a second to start and has no cached answers, so an unwanted call may run this long.
@@ -265,7 +265,7 @@ class Verifications:
         from touba_core.ide.verification.summary import VerificationSummary
 
         given = project.input
-        if given.line_count > _MAX_AUTOMATIC_LINES and not project.is_demanded:
+        if given.line_count > MAX_AUTOMATIC_LINES and not project.is_demanded:
             summary = VerificationSummary(obstacle=TOO_LARGE)
         else:
             summary = await self._ask("verify", project) or VerificationSummary(obstacle=_FAILED)

@@ -26,7 +26,7 @@ from touba_core.runner.setup import find_setup
 from touba_core.semantics.outline import Outline
 from touba_core.syntax.source_file import SourceFile
 
-# The reviewing process holds a second copy of what it reads, at up to 2 MB for each 1,000 lines.
+# More is reviewed or verified only on request, since a helper process holds a second copy of what it reads.
 MAX_AUTOMATIC_LINES = 30_000
 # Each of these files is compiled again whenever a file that it imports has changed.
 _MAX_SEARCHED = 20
