@@ -21,6 +21,8 @@ from benchmarks.timing import in_turns, require, timed
 from benchmarks.typist import Typist
 
 MODULES = 1000
+# With rules, these have just under the 30,000 lines that the server verifies by itself.
+_MODULES_VERIFIED_UNASKED = 240
 _BETWEEN_HOVERS_SECONDS = 0.01
 # Long enough for the review of authority that follows a pause, and for its process to end.
 _REST_SECONDS = 15
@@ -72,20 +74,19 @@ def _verify_beside(ours: Running, folder: Path) -> None:
 
 def with_rules() -> Iterator[str]:
     """The project has a write that every module calls, a strategy, a manifest and rules."""
-    for is_in_git in (False, True):
+    for work, modules, is_in_git in (
+        ("project with rules: the peak as `core` is edited and reviewed", MODULES, False),
+        ("the edit and review, in git", MODULES, True),
+        (f"the same with {_MODULES_VERIFIED_UNASKED} modules, verified too", _MODULES_VERIFIED_UNASKED, True),
+    ):
         with scratch_folder() as folder:
-            core, *_ = write_paying_project(folder, MODULES)
+            core, *_ = write_paying_project(folder, modules)
             if is_in_git:
                 _commit(folder)
             with started(OURS, folder) as ours:
                 with ours.sampling_memory() as samples:
-                    _edit_the_shared_module(ours, core)
-                where = (
-                    "the edit and review, in git"
-                    if is_in_git
-                    else "project with rules: the peak as `core` is edited and reviewed"
-                )
-                yield _peak(where, samples)
+                    _edit_the_shared_module(ours, core, modules)
+                yield _peak(work, samples)
                 if not is_in_git:
                     yield _verify_on_request(ours, core)
 
@@ -96,11 +97,11 @@ def _commit(folder: Path) -> None:
         subprocess.run(["git", *arguments], cwd=folder, check=True)
 
 
-def _edit_the_shared_module(ours: Running, core: Path) -> None:
+def _edit_the_shared_module(ours: Running, core: Path, modules: int) -> None:
     typist, shown = Typist(ours, core, TOUBA, SIGNATURE_LINE), ours.client.published.values()
     ours.wait_until_idle()
     typist.keystroke(SIGNATURE_LINE + ", _extra as Int")
-    ours.client.wait_until(lambda: sum(map(bool, shown)) >= MODULES - 1)
+    ours.client.wait_until(lambda: sum(map(bool, shown)) >= modules - 1)
     typist.keystroke(SIGNATURE_LINE)
     ours.wait_until_idle()
     lenses = ours.client.request("textDocument/codeLens", {"textDocument": {"uri": core.as_uri()}})
